@@ -48,6 +48,11 @@ impl Library {
         }
     }
 
+    /// Has a `stand_in` take VGG-16's place.
+    pub fn with_network(self, stand_in: Option<Extractor>) -> Self {
+        Self { network: Arc::new(tokio::sync::OnceCell::new_with(stand_in.map(Arc::new))), ..self }
+    }
+
     /// VGG-16, with the weights that the catalog was encoded with.
     pub async fn network(&self) -> Result<Arc<Extractor>> {
         let load = async || {

@@ -28,6 +28,7 @@ use crate::intake::kafka::Consumer;
 use crate::recommend::Recommender;
 use crate::telemetry::pulse;
 use crate::trainer::{self, Trainer};
+use crate::vision::Extractor;
 use crate::{index, telemetry};
 
 /// How long requests in flight, and then the last writes, may take once the daemon is stopping.
@@ -55,6 +56,16 @@ impl Daemon {
     /// Starts the loops of its roles, first waiting for the catalog and Qdrant if they are down. `training`
     /// shows the trainer's progress.
     pub async fn start(settings: &Settings, stop: &CancellationToken, training: ProgressBar) -> anyhow::Result<Self> {
+        Self::start_with(settings, stop, training, None).await
+    }
+
+    /// The same, with any `stand_in` in VGG-16's place.
+    pub async fn start_with(
+        settings: &Settings,
+        stop: &CancellationToken,
+        training: ProgressBar,
+        stand_in: Option<Extractor>,
+    ) -> anyhow::Result<Self> {
         settings.check_for_serving()?;
         // A limit on file size then fails the write, as a full disk does, and no longer kills the process.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
@@ -73,7 +84,8 @@ impl Daemon {
         });
         let catalog = catalog.await?;
         let index = OptionFuture::from(needs_index.then(|| outlast("qdrant", || index::open(settings, catalog.id()))));
-        let (index, library) = (index.await.transpose()?, Library::new(&catalog, &settings.vision, &compute));
+        let index = index.await.transpose()?;
+        let library = Library::new(&catalog, &settings.vision, &compute).with_network(stand_in);
         let index_for = |role| index.clone().filter(|_| settings.has_role(role));
         let recommender =
             index_for(Role::Api).map(|index| Recommender::new(&catalog, index, &library, &settings.http.attributes));

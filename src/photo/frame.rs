@@ -2,8 +2,8 @@
 
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
-use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
-use image::{ExtendedColorType, RgbImage};
+use image::RgbImage;
+use jpeg_encoder::{ColorType, Encoder, PixelDensity, PixelDensityUnit, SamplingFactor};
 
 use super::PhotoError;
 
@@ -75,8 +75,9 @@ fn resize(rgb: &[u8], from: (u32, u32), to: (u32, u32)) -> Vec<u8> {
 
 fn jpeg(rgb: &[u8], (width, height): (u32, u32), quality: u8, density: (u16, u16)) -> Vec<u8> {
     let mut jpeg = Vec::new();
-    let mut encoder = JpegEncoder::new_with_quality(&mut jpeg, quality);
-    encoder.set_pixel_density(PixelDensity { density, unit: PixelDensityUnit::PixelAspectRatio });
-    encoder.encode(rgb, width, height, ExtendedColorType::Rgb8).expect("writing to memory cannot fail");
+    let mut encoder = Encoder::new(&mut jpeg, quality);
+    encoder.set_sampling_factor(SamplingFactor::R_4_4_4);
+    encoder.set_density(PixelDensity { density, unit: PixelDensityUnit::PixelAspectRatio });
+    encoder.encode(rgb, width as u16, height as u16, ColorType::Rgb).expect("writing to memory cannot fail");
     jpeg
 }

@@ -29,6 +29,11 @@ impl Extractor {
         extractor.prove(&expected?[0], photos, compute.name()).map(|()| extractor)
     }
 
+    /// Unproved, for timing all that surrounds the network.
+    pub fn stand_in(network: impl Network + 'static, batch_size: usize) -> Self {
+        Self { network: Box::new(network), batch_size: batch_size.into() }
+    }
+
     pub fn configured_batch_size(settings: &VisionSettings, compute: &Compute) -> usize {
         settings.batch_size.map_or(if compute.device().is_cpu() { 32 } else { 128 }, usize::from)
     }
@@ -150,7 +155,7 @@ mod tests {
     }
 
     fn on_card(room: usize, scale: f32) -> Extractor {
-        Extractor { network: Box::new(Card { room, scale }), batch_size: 16.into() }
+        Extractor::stand_in(Card { room, scale }, 16)
     }
 
     #[test]

@@ -1,10 +1,13 @@
 //! The buffers that the kernels work on.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
-const LINE_FLOATS: usize = 16;
+use super::transforms::SPAN;
+
+pub const LINE_FLOATS: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -45,32 +48,64 @@ impl DerefMut for Aligned {
 
 /// Square feature maps, laid out photos × rows × columns × channels.
 pub struct Maps {
+    pub photos: usize,
     pub side: usize,
     pub channels: usize,
-    pub values: Aligned,
+    buffer: Aligned,
+}
+
+thread_local! {
+    /// Clearing a new buffer for each layer would take a tenth of the time.
+    static SPARE: RefCell<Vec<Aligned>> = RefCell::default();
+}
+
+impl Drop for Maps {
+    fn drop(&mut self) {
+        SPARE.with_borrow_mut(|spare| spare.extend((spare.len() < 4).then(|| std::mem::take(&mut self.buffer))));
+    }
+}
+
+/// What a convolution reads.
+pub trait Source: Sync {
+    fn photos_and_side(&self) -> [usize; 2];
+
+    /// The rows under the band of tiles at `top`, with empty ones beyond the map. A source that makes its
+    /// rows does so in `scratch`, which has those of the band before if this one `follows` it.
+    fn rows<'a>(&'a self, photo: usize, top: usize, follows: bool, scratch: &'a mut Aligned) -> [&'a [f32]; SPAN];
+}
+
+impl Source for Maps {
+    fn photos_and_side(&self) -> [usize; 2] {
+        [self.photos, self.side]
+    }
+
+    fn rows<'a>(&'a self, photo: usize, top: usize, _: bool, _: &'a mut Aligned) -> [&'a [f32]; SPAN] {
+        let row = |y: usize| self.photo(photo).chunks_exact(self.side * self.channels).nth(y.checked_sub(1)?);
+        std::array::from_fn(|y| row(top + y).unwrap_or_default())
+    }
 }
 
 impl Maps {
-    pub fn zeros(photos: usize, side: usize, channels: usize) -> Self {
-        Self { side, channels, values: Aligned::zeros(photos * side * side * channels) }
+    /// With whatever values were last there.
+    pub fn stale(photos: usize, side: usize, channels: usize) -> Self {
+        let len = photos * side * side * channels;
+        let best_fit = |spare: &mut Vec<Aligned>| {
+            let at = (0..spare.len()).min_by_key(|&at| (spare[at].len() < len, spare[at].len().abs_diff(len)))?;
+            Some(spare.swap_remove(at))
+        };
+        Self { photos, side, channels, buffer: SPARE.with_borrow_mut(best_fit).unwrap_or_default() }
     }
 
-    /// Makes one batch of at least one set of equally shaped maps.
-    pub fn join(parts: Vec<Self>) -> Self {
-        let (side, channels) = (parts[0].side, parts[0].channels);
-        Self { side, channels, values: Aligned(parts.into_iter().flat_map(|part| part.values.0).collect()) }
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        self.buffer.at_least(self.photos * self.photo_len())
     }
 
     pub fn photo_len(&self) -> usize {
         self.side * self.side * self.channels
     }
 
-    pub fn photos(&self) -> usize {
-        self.values.len() / self.photo_len()
-    }
-
     pub fn photo(&self, at: usize) -> &[f32] {
-        &self.values[at * self.photo_len()..][..self.photo_len()]
+        &self.buffer[at * self.photo_len()..][..self.photo_len()]
     }
 
     /// Each channel's mean, then each channel's maximum. The values come from a ReLU, so none is negative.
@@ -92,6 +127,6 @@ impl Maps {
         let by_channel = |photo| {
             (0..self.channels).flat_map(move |channel| self.photo(photo)[channel..].iter().step_by(self.channels))
         };
-        (0..self.photos()).flat_map(by_channel).copied().collect()
+        (0..self.photos).flat_map(by_channel).copied().collect()
     }
 }

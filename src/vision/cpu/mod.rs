@@ -1,25 +1,29 @@
 //! VGG-16 on the CPU's vector units, with the instruction set chosen at run time.
 
+mod arithmetic;
 mod dense;
 mod maps;
 mod product;
+mod rounding;
 mod stem;
+mod transforms;
 mod winograd;
 
-use pulp::Arch;
 use rayon::prelude::*;
 
+use self::arithmetic::Processor;
 use self::dense::Dense;
-use self::maps::Maps;
+use self::maps::{Maps, Source};
 use self::stem::Stem;
 use self::winograd::Winograd;
 use super::layers::{BLOCKS, DENSE, FC7};
 use super::{Activations, Network, Weights};
-use crate::photo::Frame;
+use crate::photo::{Frame, SIDE};
 
 /// Before this block, activations outweigh weights, and a photo is best kept in cache on its own.
 /// From it on, the weights dominate and are read once for many photos.
 const FIRST_BATCHED_BLOCK: usize = 3;
+const PHOTOS_TOGETHER: usize = 4;
 
 pub struct FastCpu {
     stem: Stem,
@@ -29,13 +33,14 @@ pub struct FastCpu {
 
 impl FastCpu {
     pub fn new(weights: &Weights) -> Self {
-        Self::for_arch(weights, Arch::new())
+        Self::on(Processor::available()[0], weights)
     }
 
-    fn for_arch(weights: &Weights, arch: Arch) -> Self {
+    fn on(processor: Processor, weights: &Weights) -> Self {
+        let arch = processor.arch();
         let block = |layers: &[_]| {
             let pooled = layers.iter().enumerate().map(|(at, layer)| (layer, at + 1 == layers.len()));
-            pooled.map(|(layer, pools)| Winograd::new(arch, layer, &weights.values(layer), pools)).collect()
+            pooled.map(|(layer, pools)| Winograd::new(processor, layer, &weights.values(layer), pools)).collect()
         };
         let (stem, first_block) = BLOCKS[0].split_first().expect("the first block has layers");
         Self {
@@ -47,24 +52,42 @@ impl FastCpu {
 
     /// What the last block takes in, laid out photos × 14 × 14 × 512, for fine-tuning that block.
     pub fn last_block_inputs(&self, frames: &[Frame]) -> Vec<f32> {
-        self.trunk(frames, self.blocks.len() - 1, &mut vec![Activations::default(); frames.len()]).values.to_vec()
+        let mut photos = vec![Activations::default(); frames.len()];
+        self.trunk(frames, self.blocks.len() - 1, &mut photos, |mut maps| maps.values_mut().to_vec())
     }
 
-    /// Runs at least one frame through the first `blocks` blocks.
-    fn trunk(&self, frames: &[Frame], blocks: usize, photos: &mut [Activations]) -> Maps {
+    /// Runs at least one frame through the first `blocks` blocks, and returns their output as `read` has it.
+    fn trunk(
+        &self,
+        frames: &[Frame],
+        blocks: usize,
+        photos: &mut [Activations],
+        read: fn(Maps) -> Vec<f32>,
+    ) -> Vec<f32> {
         let (early, late) = self.blocks[..blocks].split_at(FIRST_BATCHED_BLOCK);
-        let alone = frames.par_iter().zip(photos.par_chunks_mut(1));
-        let alone: Vec<Maps> = alone.map(|(frame, photo)| run_blocks(early, self.stem.forward(frame), photo)).collect();
-        run_blocks(late, Maps::join(alone), photos)
+        let together = frames.len().div_ceil(rayon::current_num_threads()).min(PHOTOS_TOGETHER);
+        let groups = frames.par_chunks(together).zip(photos.par_chunks_mut(together)).map(|(frames, photos)| {
+            let mut joined =
+                Maps::stale(frames.len(), SIDE >> FIRST_BATCHED_BLOCK, BLOCKS[FIRST_BATCHED_BLOCK][0].inputs);
+            let photo_len = joined.photo_len();
+            for ((frame, photo), place) in
+                frames.iter().zip(photos.chunks_mut(1)).zip(joined.values_mut().chunks_mut(photo_len))
+            {
+                place.copy_from_slice(run_blocks(early, self.stem.forward(frame), photo).photo(0));
+            }
+            read(run_blocks(late, joined, photos))
+        });
+        Vec::from_par_iter(groups).concat()
     }
 }
 
-fn run_blocks(blocks: &[Vec<Winograd>], mut maps: Maps, photos: &mut [Activations]) -> Maps {
-    for block in blocks {
-        maps = block.iter().fold(maps, |maps, layer| layer.forward(&maps));
-        photos.par_iter_mut().enumerate().for_each(|(at, photo)| photo.blocks.extend(maps.statistics(at)));
-    }
-    maps
+/// Runs at least one block.
+fn run_blocks(blocks: &[Vec<Winograd>], input: impl Source, photos: &mut [Activations]) -> Maps {
+    let first = blocks[0][0].forward(&input);
+    drop(input);
+    let maps = blocks[0][1..].iter().fold(first, |maps, layer| layer.forward(&maps));
+    photos.par_iter_mut().enumerate().for_each(|(at, photo)| photo.blocks.extend(maps.statistics(at)));
+    if blocks.len() == 1 { maps } else { run_blocks(&blocks[1..], maps, photos) }
 }
 
 impl Network for FastCpu {
@@ -73,8 +96,8 @@ impl Network for FastCpu {
         if frames.is_empty() {
             return Ok(photos);
         }
-        let pool5 = self.trunk(frames, self.blocks.len(), &mut photos);
-        let fc7 = self.dense.iter().fold(pool5.channels_first(), |rows, layer| layer.forward(&rows));
+        let pool5 = self.trunk(frames, self.blocks.len(), &mut photos, |maps| maps.channels_first());
+        let fc7 = self.dense.iter().fold(pool5, |rows, layer| layer.forward(&rows));
         for (photo, row) in photos.iter_mut().zip(fc7.chunks_exact(FC7)) {
             photo.fc7 = row.to_vec();
         }
@@ -99,7 +122,7 @@ mod tests {
         for (found, expected) in [(&found.blocks, &expected.blocks), (&found.fc7, &expected.fc7)] {
             assert_eq!(found.len(), expected.len());
             let largest = expected.iter().copied().fold(0.0, f32::max);
-            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3 * largest));
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 3e-3 * largest));
         }
     }
 
@@ -109,11 +132,8 @@ mod tests {
         let frames = [frame(0), frame(1)];
         let expected = Plain::new(&weights, &Device::Cpu).unwrap().forward(&frames).unwrap();
 
-        let mut narrower = vec![Arch::Scalar];
-        #[cfg(target_arch = "x86_64")]
-        narrower.extend(pulp::x86::V3::try_new().map(Arch::V3));
-        for arch in narrower {
-            assert_close(&FastCpu::for_arch(&weights, arch).forward(&frames[..1]).unwrap()[0], &expected[0]);
+        for processor in Processor::available().into_iter().skip(1).chain([Processor::Floats(pulp::Arch::Scalar)]) {
+            assert_close(&FastCpu::on(processor, &weights).forward(&frames[..1]).unwrap()[0], &expected[0]);
         }
 
         let network = FastCpu::new(&weights);

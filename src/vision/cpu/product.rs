@@ -5,13 +5,16 @@
 
 use pulp::Simd;
 
-/// A panel holds, for each input in turn, the weights of this many outputs.
+use super::arithmetic::{Arithmetic, Words};
+use super::maps::LINE_FLOATS;
+
+/// A panel holds, for each word of inputs in turn, the weights of this many outputs.
 pub const PANEL: usize = 64;
 
 /// Rows multiplied at once: with two or four vectors of outputs each, they fill the registers.
 pub const ROWS: usize = 6;
 
-/// Rows of inputs: `count` of them, `stride` floats apart.
+/// Rows of inputs: `count` of them, `stride` words apart.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     pub values: &'a [f32],
@@ -19,38 +22,45 @@ pub struct Rows<'a> {
     pub stride: usize,
 }
 
-/// Multiplies `rows` by `panel`, giving [`PANEL`] floats of `out` for each row, or adding to them if
+/// Multiplies `rows` by `panel`, giving [`PANEL`] sums of `out` for each row, or adding to them if
 /// `ADD`. Meanwhile `upcoming` is drawn into the cache.
 #[inline(always)]
-pub fn multiply<S: Simd, const ADD: bool>(simd: S, rows: Rows, panel: &[f32], out: &mut [f32], upcoming: &[f32]) {
-    if S::REGISTER_COUNT >= 32 {
-        multiply_strips::<S, ADD, 4>(simd, rows, panel, out, upcoming);
-    } else {
-        multiply_strips::<S, ADD, 2>(simd, rows, panel, out, upcoming);
-    }
-}
-
-#[inline(always)]
-fn multiply_strips<S: Simd, const ADD: bool, const VECTORS: usize>(
-    simd: S,
+pub fn multiply<A: Arithmetic, const ADD: bool>(
+    arithmetic: A,
     rows: Rows,
     panel: &[f32],
     out: &mut [f32],
     upcoming: &[f32],
 ) {
-    let panel = S::as_simd_f32s(panel).0;
-    let width = PANEL / S::F32_LANES;
-    let mut ahead = Prefetch { next: upcoming.as_ptr(), end: upcoming.as_ptr_range().end };
-    for (group, out) in S::as_mut_simd_f32s(&mut out[..rows.count * PANEL]).0.chunks_mut(ROWS * width).enumerate() {
+    if A::Simd::REGISTER_COUNT >= 32 {
+        multiply_strips::<A, ADD, 4>(arithmetic, rows, panel, out, upcoming);
+    } else {
+        multiply_strips::<A, ADD, 2>(arithmetic, rows, panel, out, upcoming);
+    }
+}
+
+#[inline(always)]
+fn multiply_strips<A: Arithmetic, const ADD: bool, const VECTORS: usize>(
+    arithmetic: A,
+    rows: Rows,
+    panel: &[f32],
+    out: &mut [f32],
+    upcoming: &[f32],
+) {
+    let panel = A::Simd::as_simd_f32s(panel).0;
+    let width = PANEL / A::Simd::F32_LANES;
+    let mut ahead = Upcoming(upcoming);
+    for (group, out) in A::Simd::as_mut_simd_f32s(&mut out[..rows.count * PANEL]).0.chunks_mut(ROWS * width).enumerate()
+    {
         let inputs = Rows { values: &rows.values[group * ROWS * rows.stride..], count: out.len() / width, ..rows };
         for strip in (0..width).step_by(VECTORS) {
             match inputs.count {
-                1 => kernel::<S, ADD, 1, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
-                2 => kernel::<S, ADD, 2, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
-                3 => kernel::<S, ADD, 3, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
-                4 => kernel::<S, ADD, 4, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
-                5 => kernel::<S, ADD, 5, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
-                _ => kernel::<S, ADD, ROWS, VECTORS>(simd, inputs, panel, strip, out, &mut ahead),
+                1 => kernel::<A, ADD, 1, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
+                2 => kernel::<A, ADD, 2, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
+                3 => kernel::<A, ADD, 3, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
+                4 => kernel::<A, ADD, 4, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
+                5 => kernel::<A, ADD, 5, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
+                _ => kernel::<A, ADD, ROWS, VECTORS>(arithmetic, inputs, panel, strip, out, &mut ahead),
             }
         }
     }
@@ -59,15 +69,15 @@ fn multiply_strips<S: Simd, const ADD: bool, const VECTORS: usize>(
 /// `COUNT` rows by the `VECTORS` vectors of outputs from `strip` on, with all sums in registers.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "constant bounds are what lets the loops unroll into registers")]
-fn kernel<S: Simd, const ADD: bool, const COUNT: usize, const VECTORS: usize>(
-    simd: S,
+fn kernel<A: Arithmetic, const ADD: bool, const COUNT: usize, const VECTORS: usize>(
+    arithmetic: A,
     rows: Rows,
-    panel: &[S::f32s],
+    panel: &[Words<A>],
     strip: usize,
-    out: &mut [S::f32s],
-    ahead: &mut Prefetch,
+    out: &mut [Words<A>],
+    ahead: &mut Upcoming,
 ) {
-    let width = PANEL / S::F32_LANES;
+    let (simd, width) = (arithmetic.simd(), PANEL / A::Simd::F32_LANES);
     let depth = panel.len() / width;
     assert!((COUNT - 1) * rows.stride + depth <= rows.values.len() && strip + VECTORS <= width);
     let mut sums = [[simd.splat_f32s(0.0); VECTORS]; COUNT];
@@ -76,38 +86,54 @@ fn kernel<S: Simd, const ADD: bool, const COUNT: usize, const VECTORS: usize>(
             sums[row].copy_from_slice(&out[row * width + strip..][..VECTORS]);
         }
     }
-    for (input, weights) in panel.chunks_exact(width).enumerate() {
-        ahead.step();
-        for row in 0..COUNT {
-            // SAFETY: `row < COUNT` and `input < depth`, so the assertion above covers this index.
-            let value = simd.splat_f32s(unsafe { *rows.values.get_unchecked(row * rows.stride + input) });
-            for vector in 0..VECTORS {
-                sums[row][vector] = simd.mul_add_e_f32s(value, weights[strip + vector], sums[row][vector]);
+    let starts: [_; COUNT] = std::array::from_fn(|row| rows.values[row * rows.stride..].as_ptr());
+    macro_rules! add {
+        ($input:expr, $weights:expr) => {
+            for row in 0..COUNT {
+                // SAFETY: the input is below `depth`, so the assertion above covers it.
+                let value = simd.splat_f32s(unsafe { *starts[row].add($input) });
+                for vector in 0..VECTORS {
+                    sums[row][vector] = arithmetic.multiply_add(value, $weights[strip + vector], sums[row][vector]);
+                }
             }
-        }
+        };
+    }
+    // Two inputs a turn, or the loop's own instructions would hold up the arithmetic.
+    let mut lines = ahead.take(depth / 2);
+    for (turn, weights) in panel.chunks_exact(2 * width).enumerate() {
+        prefetch(lines.0);
+        lines.0 = lines.0.wrapping_add(lines.1);
+        add!(2 * turn, weights);
+        add!(2 * turn + 1, weights[width..]);
+    }
+    if depth % 2 == 1 {
+        add!(depth - 1, panel[(depth - 1) * width..]);
     }
     for row in 0..COUNT {
         out[row * width + strip..][..VECTORS].copy_from_slice(&sums[row]);
     }
 }
 
-/// Walks through memory that is needed next, since the late layers' weights fit in no cache.
-struct Prefetch {
-    next: *const f32,
-    end: *const f32,
+/// Memory that is needed next, since the late layers' weights fit in no cache.
+struct Upcoming<'a>(&'a [f32]);
+
+impl Upcoming<'_> {
+    /// Where to start, and how far to step, in so many `turns`.
+    #[inline(always)]
+    fn take(&mut self, turns: usize) -> (*const f32, usize) {
+        let step = if self.0.is_empty() { 0 } else { LINE_FLOATS };
+        let start = self.0.as_ptr();
+        self.0 = self.0.get(turns * step..).unwrap_or_default();
+        (start, step)
+    }
 }
 
-impl Prefetch {
-    #[inline(always)]
-    fn step(&mut self) {
-        if self.next < self.end {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: a prefetch is only a hint and cannot fault, and every x86-64 processor has it.
-            unsafe {
-                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(self.next.cast());
-            }
-            self.next = self.next.wrapping_add(8);
-        }
+#[inline(always)]
+pub fn prefetch<T>(_soon: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint and cannot fault, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_soon.cast());
     }
 }
 

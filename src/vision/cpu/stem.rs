@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use pulp::{Arch, Simd, WithSimd};
-use rayon::prelude::*;
 
-use super::maps::{Aligned, Maps};
+use super::arithmetic::Floats;
+use super::maps::{Aligned, Source};
 use super::product::{PANEL, Rows, multiply};
+use super::transforms::{SPAN, TILE};
 use crate::photo::{Frame, SIDE};
 use crate::vision::layers::normalise;
 
@@ -31,16 +32,35 @@ impl Stem {
         Self { arch, panels, biases: biases.to_vec() }
     }
 
-    pub fn forward(&self, frame: &Frame) -> Maps {
+    pub fn forward(&self, frame: &Frame) -> StemRows<'_> {
         let mut padded = vec![0.0; (SIDE + 2) * PADDED_ROW];
         for (row, pixels) in padded.chunks_exact_mut(PADDED_ROW).skip(1).zip(frame.pixels().chunks_exact(SIDE)) {
             row[3..].as_chunks_mut().0.iter_mut().zip(pixels).for_each(|(slot, &pixel)| *slot = normalise(pixel));
         }
-        let mut maps = Maps::zeros(1, SIDE, PANEL);
-        maps.values.par_chunks_mut(SIDE * PANEL).enumerate().for_each(|(row, out)| {
-            self.arch.dispatch(OutputRow { stem: self, padded: &padded[row * PADDED_ROW..], out });
-        });
-        maps
+        StemRows { stem: self, padded }
+    }
+}
+
+/// The stem's output for one frame. It would fill 13 MB, so rows are made as the next layer reads them.
+pub struct StemRows<'a> {
+    stem: &'a Stem,
+    padded: Vec<f32>,
+}
+
+impl Source for StemRows<'_> {
+    fn photos_and_side(&self) -> [usize; 2] {
+        [1, SIDE]
+    }
+
+    fn rows<'a>(&'a self, _: usize, top: usize, follows: bool, scratch: &'a mut Aligned) -> [&'a [f32]; SPAN] {
+        const ROW: usize = SIDE * PANEL;
+        let ring = scratch.at_least(SPAN * ROW);
+        let row_at = |y: usize| (top + y).checked_sub(1).filter(|&row| row < SIDE);
+        for row in (if follows { SPAN - TILE } else { 0 }..SPAN).filter_map(row_at) {
+            let (padded, out) = (&self.padded[row * PADDED_ROW..], &mut ring[row % SPAN * ROW..][..ROW]);
+            self.stem.arch.dispatch(OutputRow { stem: self.stem, padded, out });
+        }
+        std::array::from_fn(|y| row_at(y).map_or(&[][..], |row| &ring[row % SPAN * ROW..][..ROW]))
     }
 }
 
@@ -62,7 +82,13 @@ impl WithSimd for OutputRow<'_> {
             }
             for (row, panel) in self.stem.panels.chunks_exact(ROW_TAPS * PANEL).enumerate() {
                 let values = &self.padded[row * PADDED_ROW + part * CACHED_PIXELS * 3..];
-                multiply::<S, true>(simd, Rows { values, count: out.len() / PANEL, stride: 3 }, panel, out, &[]);
+                multiply::<_, true>(
+                    Floats(simd),
+                    Rows { values, count: out.len() / PANEL, stride: 3 },
+                    panel,
+                    out,
+                    &[],
+                );
             }
             for value in S::as_mut_simd_f32s(out).0 {
                 *value = simd.max_f32s(*value, simd.splat_f32s(0.0));

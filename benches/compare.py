@@ -1,0 +1,241 @@
+"""Time each stage of goeswith beside its peer, and print a line of JSON for each figure.
+
+docs/performance.md has the commands. The stages that take a catalog change it, so give them a copy.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import sqlite3
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import mean, median, quantiles
+from tempfile import TemporaryDirectory
+
+import peer
+import qdrant_edge as qdrant
+from rig import Daemon, Json, Topic, daemon, photo_host, say, timed, upserts, wait_until
+
+MAX_PRICE = 150
+# What the daemon asks the engine for, to find ten matches.
+CANDIDATES = 36
+
+
+class Stages:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.goeswith, self.helper, self.catalog = options.goeswith, options.stages, options.catalog
+        self.folder, self.photos = options.photos, sorted(options.photos.glob("*.jpg"))
+        self.scratch, self.random = scratch, random.Random(0)
+
+    def decode(self) -> None:
+        own = float(subprocess.check_output([self.helper, "decode", *self.photos]))
+        files = [path.read_bytes() for path in self.photos]
+        for draft in (False, True):
+            passes = [sum(timed(peer.frame, file, draft) for file in files) for _ in range(3)]
+            pillow = 1000 * min(passes) / len(files)
+            say(stage="decode", draft=draft, ms=own, pillow_ms=pillow, ratio=pillow / own)
+
+    def pipeline(self) -> None:
+        """A thousand photos: by `embed`, then from Kafka to searchable."""
+        photos = self.photos[:1000]
+        command = [self.goeswith, "embed", "--out", self.scratch / "features.npy", *photos]
+        embed = len(photos) / timed(subprocess.check_call, command)
+        say(stage="embed", photos_per_s=embed)
+        for latency in (0.0, 0.2):
+            rate = self.photo_rate(self.goeswith, latency, len(photos))
+            with photo_host(self.folder, latency) as host, TemporaryDirectory() as folder:
+                python = peer.photo_rate(upserts(host, photos, 192), Path(folder))
+            say(stage="pipeline", latency=latency, per_s=rate, of_embed=rate / embed, peer=python, ratio=rate / python)
+
+    def feed(self) -> None:
+        """The same with no network: what the rest could feed to a card."""
+        for latency in (0.0, 0.2):
+            say(stage="feed", latency=latency, per_s=self.photo_rate(self.helper, latency, 4000))
+
+    def photo_rate(self, program: str, latency: float, count: int) -> float:
+        topic = Topic()
+        with photo_host(self.folder, latency) as host, TemporaryDirectory() as data:
+            with daemon(program, Path(data), topic, host) as running:
+                events, started = upserts(host, self.photos, count), time.perf_counter()
+                topic.publish(events)
+                wait_until(lambda: running.ask("/v1/status")["items"]["indexed"] == count, 0.1)
+                return count / (time.perf_counter() - started)
+
+    def items(self) -> list[tuple[str, str, Json]]:
+        with closing(sqlite3.connect(self.catalog / "catalog.sqlite")) as db:
+            select = "SELECT id, category, attributes FROM items WHERE photo_hash IS NOT NULL AND category <> 'new'"
+            return [(id, category, json.loads(attributes)) for id, category, attributes in db.execute(select)]
+
+    @contextmanager
+    def engine(self) -> Iterator[qdrant.EdgeShard]:
+        """A copy of the daemon's newest index."""
+        newest = max((self.catalog / "index").glob("*/state.json"), key=lambda state: state.stat().st_mtime)
+        files = newest.with_name(str(json.loads(newest.read_text())["generation"]))
+        with TemporaryDirectory(dir=self.scratch) as copy:
+            shutil.copytree(files, copy, dirs_exist_ok=True)
+            with closing(qdrant.EdgeShard.load(copy)) as shard:
+                yield shard
+
+    def index(self) -> None:
+        """Builds the index from nothing, and starts again with it."""
+        shutil.rmtree(self.catalog / "index", ignore_errors=True)
+        for stage in ("index", "start"):
+            started = time.perf_counter()
+            with daemon(self.goeswith, self.catalog) as running:
+                ready = time.perf_counter() - started
+                wait_until(lambda running=running: running.ask("/v1/status")["index_lag"] == 0)  # type: ignore[misc]
+                say(stage=stage, seconds=ready, status_ms=1000 * timed(running.ask, "/v1/status"), **running.megabytes())
+
+    def retrain(self) -> None:
+        with daemon(self.goeswith, self.catalog) as running:
+            started = time.perf_counter()
+            running.ask("/v1/models", {})
+            wait_until(lambda: not running.ask("/v1/status")["model"]["training"], 2)
+            model = running.ask("/v1/models")["models"][0]
+            fit, whole = model["report"]["seconds"], time.perf_counter() - started
+            say(stage="retrain", seconds=fit, reindex=whole - fit, state=model["state"], **running.megabytes())
+
+    def requests(self, items: list[tuple[str, str, Json]], count: int) -> list[Json]:
+        """For random items, in categories drawn by their size."""
+        pairs = (self.random.sample(items, 2) for _ in range(2 * count))
+        price = {"price": {"lte": MAX_PRICE}}
+        return [{"items": [a[0]], "categories": [b[1]], "filter": price} for a, b in pairs if a[1] != b[1]][:count]
+
+    def queries(self) -> None:
+        items = self.items()
+        requests = self.requests(items, 500)
+        with self.engine() as shard:
+            bare = [[peer.bare_query_seconds(shard, request, CANDIDATES) for request in requests] for _ in range(2)][1]
+        with daemon(self.goeswith, self.catalog) as running:
+            own = median([latencies(running, requests) for _ in range(2)][1])
+            say(stage="matches", ms=own, bare_ms=1000 * median(bare), ratio=own / 1000 / median(bare))
+            whole = [{"items": request["items"]} for request in requests[:100]]
+            pairs = [{"pairs": [[a[0], b[0]] for a, b in self.pairs(items)]} for _ in range(10)]
+            say(
+                all_categories_ms=median(latencies(running, whole)),
+                looks_ms=median(latencies(running, whole[:30], "/v1/looks")),
+                thousand_scores_ms=median(latencies(running, pairs, "/v1/scores")),
+            )
+            checked = requests[: max(5, 1_000_000 // len(items))]
+            say(stage="top ten", queries=len(checked), found=mean(recall(running, items, one) for one in checked))
+
+    def pairs(self, items: list[tuple[str, str, Json]]) -> list[list[tuple[str, str, Json]]]:
+        return [self.random.sample(items, 2) for _ in range(1000)]
+
+    def load(self) -> None:
+        """Queries when idle, behind a backlog of photos, and while training too."""
+        requests, topic = self.requests(self.items(), 1000), Topic()
+        with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
+            latencies(running, requests)
+            idle = p99(latencies(running, requests, pause=0.01))
+            say(stage="idle", p99_ms=idle, **running.megabytes())
+            with backlog(running, topic, upserts(host, self.photos, 50_000)):
+                for stage in ("encoding", "encoding and training"):
+                    busy = p99(latencies(running, requests, pause=0.01))
+                    say(stage=stage, p99_ms=busy, ratio=busy / idle, **running.megabytes())
+                    running.ask("/v1/models", {})
+        with closing(sqlite3.connect(self.catalog / "catalog.sqlite")) as db, db:
+            db.execute("UPDATE meta SET retrains_done = retrains_asked")
+
+    def patches(self) -> None:
+        items, topic = self.items(), Topic()
+
+        def events() -> list[Json]:
+            chosen = self.random.sample(items, min(len(items), 30_000))
+            changes = ({"price": self.random.uniform(5, 200), "in_stock": self.random.random() < 0.85} for _ in chosen)
+            return [{"type": "item.patch", "id": item[0], "attributes": next(changes)} for item in chosen]
+
+        def rate() -> float:
+            sent, started = events(), time.perf_counter()
+            topic.publish(sent)
+            running.wait_for(sent[-30:])
+            return len(sent) / (time.perf_counter() - started)
+
+        with self.engine() as shard:
+            python = peer.patch_rate(events(), shard)
+        with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
+            alone = rate()
+            with backlog(running, topic, upserts(host, self.photos, 20_000)):
+                say(stage="patches", per_s=alone, peer=python, ratio=alone / python, behind_photos=rate())
+
+    def arrival(self) -> None:
+        """One new item on an idle daemon."""
+        report = json.loads(subprocess.check_output([self.helper, "forward", self.photos[0]]))
+        topic, seconds = Topic(), []
+        with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
+            for event in upserts(host, self.photos, 30):
+                time.sleep(0.3 + self.random.random() / 2)
+                seconds.append(timed(topic.publish, [event]) + timed(running.wait_for, [event], 0.004))
+        say(stage="arrival", ms=1000 * median(seconds), forward_ms=report, ratio=1000 * median(seconds) / report)
+
+    def imports(self) -> None:
+        for count in (10_000, 100_000, 1_000_000):
+            rows = (f"sku-{at},c{at % 12},https://cdn.example/{at}.jpg,{at % 200}.90,true\n" for at in range(count))
+            with TemporaryDirectory(dir=self.scratch) as data, open(Path(data, "items.csv"), "w") as table:
+                table.writelines(["id,category,image,price,in_stock\n", *rows])
+                table.flush()
+                command = [self.goeswith, "import", "--data-dir", data, table.name]
+                say(stage="import", items=count, per_s=count / timed(subprocess.check_output, command))
+
+
+@contextmanager
+def backlog(running: Daemon, topic: Topic, events: list[Json]) -> Iterator[None]:
+    topic.publish(events)
+    wait_until(lambda: all(running.ask(f"/v1/items/{event['id']}") for event in events[-30:]))
+    yield
+    topic.publish({"type": "item.delete", "id": event["id"], "purge": True} for event in events)
+    wait_until(lambda: not any(running.ask(f"/v1/items/{event['id']}") for event in events[-30:]))
+
+
+def latencies(running: Daemon, requests: list[Json], path: str = "/v1/matches", pause: float = 0.0) -> list[float]:
+    times = []
+    for request in requests:
+        time.sleep(pause)
+        started = time.perf_counter()
+        if not running.ask(path, request):
+            raise RuntimeError(f"{path} refused {request}")
+        times.append(1000 * (time.perf_counter() - started))
+    return times
+
+
+def p99(times: list[float]) -> float:
+    return quantiles(times, n=100)[98]
+
+
+def recall(running: Daemon, items: list[tuple[str, str, Json]], request: Json) -> float:
+    """The share of the ten best by /v1/scores, over all that pass the filter, that /v1/matches finds."""
+    rivals = [
+        id
+        for id, category, attributes in items
+        if category == request["categories"][0]
+        and attributes.get("price", MAX_PRICE + 1) <= MAX_PRICE
+        and attributes.get("in_stock", True)
+    ]
+    scores = []
+    for first in range(0, len(rivals), 1000):
+        pairs = [[request["items"][0], rival] for rival in rivals[first : first + 1000]]
+        scores += running.ask("/v1/scores", {"pairs": pairs})["scores"]
+    best = {id for _, id in sorted(zip(scores, rivals, strict=True))[-10:]}
+    return len(best & {match["id"] for match in running.ask("/v1/matches", request)["matches"]}) / len(best)
+
+
+def main() -> None:
+    names = ["decode", "pipeline", "feed", "imports", "index", "queries", "patches", "arrival", "load", "retrain"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--goeswith", default="target/release/goeswith", help="the binary")
+    parser.add_argument("--stages", required=True, help="the binary of benches/stages.rs")
+    parser.add_argument("--photos", type=Path, required=True, help="a folder of JPEGs")
+    parser.add_argument("--catalog", type=Path, help="a data folder, for `index` and the stages after it")
+    parser.add_argument("stage", nargs="+", choices=names)
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        for stage in options.stage:
+            getattr(Stages(options, Path(scratch)), stage)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""The plain Python way: confluent-kafka, Pillow, PyTorch, and Qdrant's engine in process, which spares it a server."""
+
+import io
+import json
+import time
+import urllib.request
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import qdrant_edge as qdrant
+from confluent_kafka import Consumer
+from PIL import Image
+from rig import Json, Topic
+
+
+def point_id(item: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, item))
+
+
+def frame(file: bytes, draft: bool = False) -> Image.Image:
+    photo = Image.open(io.BytesIO(file))
+    if draft:
+        photo.draft("RGB", (224, 224))
+    return (photo if photo.mode == "RGB" else photo.convert("RGB")).resize((224, 224), Image.Resampling.BILINEAR)
+
+
+def consume(events: list[Json], batch_size: int, write: Callable[[list[Json]], None]) -> float:
+    """Events a second, from the first being published to the last being durable."""
+    topic = Topic()
+    consumer = Consumer({"bootstrap.servers": topic.brokers, "group.id": topic.name, "auto.offset.reset": "earliest"})
+    consumer.subscribe([topic.name])
+    consumer.poll()
+    started, left = time.perf_counter(), len(events)
+    topic.publish(events)
+    while left:
+        batch = [json.loads(record.value()) for record in consumer.consume(min(batch_size, left))]
+        write(batch)
+        left -= len(batch)
+    seconds = time.perf_counter() - started
+    consumer.close()
+    return len(events) / seconds
+
+
+def photo_rate(events: list[Json], folder: Path) -> float:
+    import torch
+    from vgg_pytorch import DEVIATION, MEAN, vgg_to_fc7
+
+    network = vgg_to_fc7()
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+    projection = torch.randn(4096, 128)
+    vectors = {"style": qdrant.EdgeVectorParams(size=128, distance=qdrant.Distance.Dot)}
+    shard = qdrant.EdgeShard.create(str(folder), qdrant.EdgeConfig(vectors=vectors))
+
+    def write(batch: list[Json]) -> None:
+        frames = pool.map(lambda event: np.array(frame(urllib.request.urlopen(event["image"]).read())), batch)
+        pixels = (torch.from_numpy(np.stack(list(frames))) / 255 - torch.tensor(MEAN)) / torch.tensor(DEVIATION)
+        styles = (network(pixels.permute(0, 3, 1, 2)) @ projection).tolist()
+        pairs = zip(batch, styles, strict=True)
+        points = [qdrant.Point(point_id(event["id"]), {"style": style}, event) for event, style in pairs]
+        shard.update(qdrant.UpdateOperation.upsert_points(points))
+        shard.flush()
+
+    with ThreadPoolExecutor(32) as pool, torch.inference_mode():
+        rate = consume(events, 32, write)
+    shard.close()
+    return rate
+
+
+def patch_rate(events: list[Json], shard: qdrant.EdgeShard) -> float:
+    def write(batch: list[Json]) -> None:
+        for event in batch:
+            patch = qdrant.UpdateOperation.set_payload([point_id(event["id"])], event["attributes"], "attributes")
+            shard.update(patch)
+        shard.flush()
+
+    return consume(events, 1000, write)
+
+
+def bare_query_seconds(shard: qdrant.EdgeShard, request: Json, candidates: int) -> float:
+    """The engine alone on the category, price and stock that `request` asks for, returning only ids."""
+    style = shard.retrieve([point_id(request["items"][0])], False, ["style"])[0].vector["style"]
+    wanted = [
+        qdrant.FieldCondition("category", match=qdrant.MatchValue(request["categories"][0])),
+        qdrant.FieldCondition("attributes.price", range=qdrant.RangeFloat(**request["filter"]["price"])),
+        qdrant.FieldCondition("traits.in_stock", match=qdrant.MatchValue(True)),
+    ]
+    nearest, beam = qdrant.Query.Nearest(style, using="style"), qdrant.SearchParams(hnsw_ef=512)
+    query = qdrant.QueryRequest(candidates, query=nearest, filter=qdrant.Filter(must=wanted), params=beam)
+    started = time.perf_counter()
+    shard.query(query)
+    return time.perf_counter() - started

@@ -1,0 +1,141 @@
+//! The parts of `compare.py` that need the library. Settings come from `GOESWITH_*` variables.
+//!
+//!     stages decode PHOTO...      milliseconds from a file's bytes to its frame, on one thread
+//!     stages forward PHOTO        milliseconds through the network, for one photo alone
+//!     stages grow ITEMS           adds variations on an encoded catalog's items until it has so many
+//!     stages serve                the daemon, with a network that takes no time
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::{Context, bail};
+use goeswith::catalog::{Catalog, Claim, Encoded, EncodedItem, MAX_BATCH};
+use goeswith::compute::Compute;
+use goeswith::config::Settings;
+use goeswith::daemon::{Daemon, stop_on_signal};
+use goeswith::event::Event;
+use goeswith::photo::{Frame, PhotoHash};
+use goeswith::trainer;
+use goeswith::vision::layers::{BLOCK_STATISTICS, FC7};
+use goeswith::vision::{Activations, Extractor, Features, Network, Part, Weights};
+use indicatif::ProgressBar;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// So many generations of variations get their originals' outfits too.
+const STYLED_GENERATIONS: usize = 3;
+
+fn main() -> anyhow::Result<()> {
+    // SAFETY: this is the only thread so far.
+    unsafe { goeswith::workers::tame_candle() };
+    let (settings, runtime) = (Settings::load(None)?, tokio::runtime::Runtime::new()?);
+    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["decode", ref photos @ ..] => decode(photos),
+        ["forward", photo] => runtime.block_on(forward(&settings, photo)),
+        ["grow", items] => runtime.block_on(grow(&settings, items.parse()?)),
+        ["serve"] => runtime.block_on(async {
+            let (stop, network) = (stop_on_signal()?, Extractor::stand_in(Instantaneous, 128));
+            Daemon::start_with(&settings, &stop, ProgressBar::hidden(), Some(network)).await?.wait().await
+        }),
+        _ => bail!("expected `decode PHOTO...`, `forward PHOTO`, `grow ITEMS` or `serve`"),
+    }
+}
+
+fn decode(photos: &[&str]) -> anyhow::Result<()> {
+    let files = photos.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
+    let pass = |_| {
+        let started = Instant::now();
+        files.iter().try_for_each(|file| Frame::decode(file).map(drop)).map(|()| started.elapsed())
+    };
+    let best = (0..3).map(pass).collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or_default();
+    println!("{}", best.as_secs_f64() * 1000.0 / files.len() as f64);
+    Ok(())
+}
+
+async fn forward(settings: &Settings, photo: &str) -> anyhow::Result<()> {
+    let (weights, frames) = (Weights::obtain(&settings.vision).await?, [Frame::decode(&std::fs::read(photo)?)?]);
+    let network = Extractor::new(&weights, &settings.vision, &Compute::open(settings.device)?)?;
+    let pass = |_| {
+        let started = Instant::now();
+        network.forward(&frames).map(|_| started.elapsed())
+    };
+    let mut times = (0..31).map(pass).collect::<Result<Vec<_>, _>>()?;
+    println!("{}", times.select_nth_unstable(15).1.as_secs_f64() * 1000.0);
+    Ok(())
+}
+
+struct Instantaneous;
+
+impl Network for Instantaneous {
+    fn forward(&self, frames: &[Frame]) -> candle_core::Result<Vec<Activations>> {
+        Ok(vec![Activations { blocks: vec![1.0; BLOCK_STATISTICS], fc7: vec![1.0; FC7] }; frames.len()])
+    }
+
+    /// As on a card.
+    fn lanes(&self) -> usize {
+        3
+    }
+}
+
+async fn grow(settings: &Settings, items: usize) -> anyhow::Result<()> {
+    let catalog = trainer::open_catalog(settings).await?;
+    let real = catalog.sample_of_items(i64::MAX).await?;
+    let mut by_category = HashMap::<_, Vec<_>>::new();
+    real.iter().for_each(|item| by_category.entry(&item.category).or_default().push(item));
+    let outfits = catalog.outfits().await?;
+    for generation in 1..=STYLED_GENERATIONS.min(items / real.len().max(1) - 1) {
+        let outfits = outfits.iter().enumerate().map(|(number, outfit)| {
+            let members = Vec::from_iter(outfit.items.iter().map(|id| format!("{id}~{generation}")));
+            json!({"type": "outfit.upsert", "id": format!("{number}~{generation}"), "items": members})
+        });
+        apply(&catalog, outfits).await?;
+    }
+    let thumbnail = Frame::from_fn(|_, _| [200; 3]).thumbnail();
+    for first in (real.len()..items).step_by(MAX_BATCH) {
+        let item = |number: usize| {
+            let (original, mut random) = (&real[number % real.len()], Xoshiro256PlusPlus::seed_from_u64(number as u64));
+            let (id, mut attributes) =
+                (format!("{}~{}", original.id, number / real.len()), original.attributes.clone());
+            attributes.insert("price".to_owned(), json!(f64::from(random.random_range(500..20_000)) / 100.0));
+            attributes.insert("in_stock".to_owned(), json!(random.random_bool(0.85)));
+            json!({"type": "item.upsert", "id": id, "category": original.category, "image": number.to_string(), "attributes": attributes})
+        };
+        apply(&catalog, (first..items.min(first + MAX_BATCH)).map(item)).await?;
+        let encode = |Claim { photo, .. }: &Claim| {
+            let number: usize = photo.location.parse().context("the catalog has photos left to encode")?;
+            let original = &real[number % real.len()];
+            let features = variation(original, &by_category[&original.category], !number as u64);
+            Ok(Encoded { hash: PhotoHash::of(photo.location.as_bytes()), features, thumbnail: thumbnail.clone() })
+        };
+        let claims = catalog.claim_photos("stages", "", MAX_BATCH).await?;
+        let encoded = claims.par_iter().map(encode).collect::<anyhow::Result<Vec<_>>>()?;
+        let outcomes = Vec::from_iter(claims.into_iter().zip(encoded.iter().map(|photo| Ok(photo.hash.clone()))));
+        catalog.finish_photos(&outcomes, &encoded).await?;
+    }
+    catalog.close().await;
+    Ok(())
+}
+
+async fn apply(catalog: &Catalog, events: impl Iterator<Item = Value>) -> anyhow::Result<()> {
+    let accept = |event: Value| Event::from_json(event.to_string().as_bytes())?.accept(jiff::Timestamp::now()).map(Ok);
+    catalog.apply(&events.map(accept).collect::<Result<Vec<_>, String>>().map_err(anyhow::Error::msg)?).await?;
+    Ok(())
+}
+
+/// The original's features, up to half of the way to those of another of its kind, each off by up to a fifth.
+fn variation(original: &EncodedItem, kind: &[&EncodedItem], seed: u64) -> Features {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (other, share) = (kind.choose(&mut random).unwrap_or(&original), random.random_range(0.0..0.5));
+    let [fc7, blocks, garment, frame] = [Part::Fc7, Part::Blocks, Part::GarmentColour, Part::FrameColour].map(|part| {
+        let both = original.features.part(part).into_iter().zip(other.features.part(part));
+        Vec::from_iter(both.map(|(own, other)| (own + share * (other - own)) * random.random_range(0.8..1.2_f32)))
+    });
+    Features::new(&fc7, &blocks, &garment, &frame)
+}
