@@ -4,7 +4,9 @@ docs/performance.md has the commands. The stages that take a catalog change it, 
 """
 
 import argparse
+import gc
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -21,8 +23,6 @@ import qdrant_edge as qdrant
 from rig import Daemon, Json, Topic, daemon, photo_host, say, timed, upserts, wait_until
 
 MAX_PRICE = 150
-# What the daemon asks the engine for, to find ten matches.
-CANDIDATES = 36
 
 
 class Stages:
@@ -35,8 +35,8 @@ class Stages:
         own = float(subprocess.check_output([self.helper, "decode", *self.photos]))
         files = [path.read_bytes() for path in self.photos]
         for draft in (False, True):
-            passes = [sum(timed(peer.frame, file, draft) for file in files) for _ in range(3)]
-            pillow = 1000 * min(passes) / len(files)
+            passes = [sum(timed(peer.frame, file, draft) for file in files) for _ in range(5)]
+            pillow = 1000 * median(passes) / len(files)
             say(stage="decode", draft=draft, ms=own, pillow_ms=pillow, ratio=pillow / own)
 
     def pipeline(self) -> None:
@@ -67,36 +67,37 @@ class Stages:
 
     def items(self) -> list[tuple[str, str, Json]]:
         with closing(sqlite3.connect(self.catalog / "catalog.sqlite")) as db:
-            select = "SELECT id, category, attributes FROM items WHERE photo_hash IS NOT NULL AND category <> 'new'"
+            select = "SELECT id, category, attributes FROM items WHERE photo_hash IS NOT NULL AND photo_host = ''"
             return [(id, category, json.loads(attributes)) for id, category, attributes in db.execute(select)]
 
-    @contextmanager
-    def engine(self) -> Iterator[qdrant.EdgeShard]:
-        """A copy of the daemon's newest index."""
+    def shard(self) -> Path:
+        """The engine's files of the daemon's newest index."""
         newest = max((self.catalog / "index").glob("*/state.json"), key=lambda state: state.stat().st_mtime)
-        files = newest.with_name(str(json.loads(newest.read_text())["generation"]))
-        with TemporaryDirectory(dir=self.scratch) as copy:
-            shutil.copytree(files, copy, dirs_exist_ok=True)
-            with closing(qdrant.EdgeShard.load(copy)) as shard:
-                yield shard
+        return newest.with_name(str(json.loads(newest.read_text())["generation"]))
 
     def index(self) -> None:
         """Builds the index from nothing, and starts again with it."""
         shutil.rmtree(self.catalog / "index", ignore_errors=True)
+        item = self.items()[0][0]
         for stage in ("index", "start"):
             started = time.perf_counter()
             with daemon(self.goeswith, self.catalog) as running:
                 ready = time.perf_counter() - started
-                wait_until(lambda running=running: running.ask("/v1/status")["index_lag"] == 0)  # type: ignore[misc]
-                say(stage=stage, seconds=ready, status_ms=1000 * timed(running.ask, "/v1/status"), **running.megabytes())
+                # A change gets in only once a large index has its graphs.
+                patch = {"type": "item.patch", "id": item, "attributes": {"price": self.random.uniform(5, 200)}}
+                time.sleep(1)
+                running.ask("/v1/events", patch)
+                running.wait_for([patch])
+                settled, status = time.perf_counter() - started - 1, 1000 * timed(running.ask, "/v1/status")
+                say(stage=stage, ready_s=ready, settled_s=settled, status_ms=status, **running.megabytes())
 
     def retrain(self) -> None:
         with daemon(self.goeswith, self.catalog) as running:
             started = time.perf_counter()
             running.ask("/v1/models", {})
-            wait_until(lambda: not running.ask("/v1/status")["model"]["training"], 2)
+            wait_until(lambda: not running.ask("/v1/status")["model"]["training"], 3)
             model = running.ask("/v1/models")["models"][0]
-            fit, whole = model["report"]["seconds"], time.perf_counter() - started
+            fit, whole = model["seconds"], time.perf_counter() - started
             say(stage="retrain", seconds=fit, reindex=whole - fit, state=model["state"], **running.megabytes())
 
     def requests(self, items: list[tuple[str, str, Json]], count: int) -> list[Json]:
@@ -108,11 +109,10 @@ class Stages:
     def queries(self) -> None:
         items = self.items()
         requests = self.requests(items, 500)
-        with self.engine() as shard:
-            bare = [[peer.bare_query_seconds(shard, request, CANDIDATES) for request in requests] for _ in range(2)][1]
+        bare = float(subprocess.check_output([self.helper, "bare", self.shard()], input=json.dumps(requests).encode()))
         with daemon(self.goeswith, self.catalog) as running:
             own = median([latencies(running, requests) for _ in range(2)][1])
-            say(stage="matches", ms=own, bare_ms=1000 * median(bare), ratio=own / 1000 / median(bare))
+            say(stage="matches", ms=own, bare_ms=bare, ratio=own / bare)
             whole = [{"items": request["items"]} for request in requests[:100]]
             pairs = [{"pairs": [[a[0], b[0]] for a, b in self.pairs(items)]} for _ in range(10)]
             say(
@@ -155,7 +155,8 @@ class Stages:
             running.wait_for(sent[-30:])
             return len(sent) / (time.perf_counter() - started)
 
-        with self.engine() as shard:
+        with closing(qdrant.EdgeShard.load(str(shutil.copytree(self.shard(), self.scratch / "shard")))) as shard:
+            os.sync()
             python = peer.patch_rate(events(), shard)
         with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
             alone = rate()
@@ -165,11 +166,17 @@ class Stages:
     def arrival(self) -> None:
         """One new item on an idle daemon."""
         report = json.loads(subprocess.check_output([self.helper, "forward", self.photos[0]]))
-        topic, seconds = Topic(), []
+        topic, query, seconds = Topic(), self.items()[0][0], []
         with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
             for event in upserts(host, self.photos, 30):
                 time.sleep(0.3 + self.random.random() / 2)
-                seconds.append(timed(topic.publish, [event]) + timed(running.wait_for, [event], 0.004))
+                request, started = {"items": [query], "categories": [event["id"]]}, time.perf_counter()
+                topic.publish([event | {"category": event["id"]}])
+                # Asking sooner would only take the cores from the network.
+                time.sleep(report / 1000)
+                while not running.ask("/v1/matches", request)["matches"]:
+                    time.sleep(0.002)
+                seconds.append(time.perf_counter() - started)
         say(stage="arrival", ms=1000 * median(seconds), forward_ms=report, ratio=1000 * median(seconds) / report)
 
     def imports(self) -> None:
@@ -232,6 +239,8 @@ def main() -> None:
     parser.add_argument("--catalog", type=Path, help="a data folder, for `index` and the stages after it")
     parser.add_argument("stage", nargs="+", choices=names)
     options = parser.parse_args()
+    # A collection over a million rows would count as the daemon's latency.
+    gc.disable()
     with TemporaryDirectory() as scratch:
         for stage in options.stage:
             getattr(Stages(options, Path(scratch)), stage)()

@@ -77,18 +77,3 @@ def patch_rate(events: list[Json], shard: qdrant.EdgeShard) -> float:
         shard.flush()
 
     return consume(events, 1000, write)
-
-
-def bare_query_seconds(shard: qdrant.EdgeShard, request: Json, candidates: int) -> float:
-    """The engine alone on the category, price and stock that `request` asks for, returning only ids."""
-    style = shard.retrieve([point_id(request["items"][0])], False, ["style"])[0].vector["style"]
-    wanted = [
-        qdrant.FieldCondition("category", match=qdrant.MatchValue(request["categories"][0])),
-        qdrant.FieldCondition("attributes.price", range=qdrant.RangeFloat(**request["filter"]["price"])),
-        qdrant.FieldCondition("traits.in_stock", match=qdrant.MatchValue(True)),
-    ]
-    nearest, beam = qdrant.Query.Nearest(style, using="style"), qdrant.SearchParams(hnsw_ef=512)
-    query = qdrant.QueryRequest(candidates, query=nearest, filter=qdrant.Filter(must=wanted), params=beam)
-    started = time.perf_counter()
-    shard.query(query)
-    return time.perf_counter() - started

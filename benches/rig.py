@@ -46,7 +46,7 @@ class Topic:
 
     def __init__(self) -> None:
         self.brokers, self.name = os.environ["TEST_KAFKA_BROKERS"], f"bench-{uuid.uuid4()}"
-        self.producer = Producer({"bootstrap.servers": self.brokers, "queue.buffering.max.messages": 2_000_000})
+        self.producer = Producer({"bootstrap.servers": self.brokers, "socket.nagle.disable": True})
         self.publish([{"type": "item.delete", "id": "nothing"}])
 
     def publish(self, events: Iterable[Json]) -> None:
@@ -78,9 +78,9 @@ class Daemon:
         price = event.get("attributes", {}).get("price")
         return item.get("state") == "indexed" and price in (None, item["attributes"].get("price"))
 
-    def wait_for(self, events: list[Json], pause: float = 0.02) -> None:
+    def wait_for(self, events: list[Json]) -> None:
         for event in reversed(events):
-            wait_until(partial(self.has, event), pause)
+            wait_until(partial(self.has, event), 0.02)
 
     def megabytes(self) -> dict[str, int]:
         """The peak resident size, and the present one's share that is the daemon's own or is cached files."""
@@ -93,7 +93,7 @@ class Daemon:
 def daemon(program: str, data: Path, topic: Topic | None = None, photos: str = "") -> Iterator[Daemon]:
     """With default settings, but for training only when asked. It is ready, and reads any `topic`, on entry."""
     address = free_address()
-    settings = {"DATA_DIR": str(data), "HTTP__LISTEN": address, "PHOTOS__HOSTS": photos, "LOG__LEVEL": "warn"}
+    settings = {"DATA_DIR": str(data), "HTTP__LISTEN": address, "PHOTOS__HOSTS": photos, "LOG__LEVEL": "error"}
     settings["TRAINING__AUTOMATIC"] = "false"
     if topic:
         settings |= {"KAFKA__BROKERS": topic.brokers, "KAFKA__TOPICS": topic.name, "KAFKA__GROUP": topic.name}

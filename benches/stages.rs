@@ -2,11 +2,12 @@
 //!
 //!     stages decode PHOTO...      milliseconds from a file's bytes to its frame, on one thread
 //!     stages forward PHOTO        milliseconds through the network, for one photo alone
+//!     stages bare SHARD           milliseconds for the engine alone, for the requests on standard input
 //!     stages grow ITEMS           adds variations on an encoded catalog's items until it has so many
 //!     stages serve                the daemon, with a network that takes no time
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use goeswith::catalog::{Catalog, Claim, Encoded, EncodedItem, MAX_BATCH};
@@ -39,12 +40,14 @@ fn main() -> anyhow::Result<()> {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["decode", ref photos @ ..] => decode(photos),
         ["forward", photo] => runtime.block_on(forward(&settings, photo)),
+        #[cfg(feature = "embedded")]
+        ["bare", shard] => bare(shard),
         ["grow", items] => runtime.block_on(grow(&settings, items.parse()?)),
         ["serve"] => runtime.block_on(async {
             let (stop, network) = (stop_on_signal()?, Extractor::stand_in(Instantaneous, 128));
             Daemon::start_with(&settings, &stop, ProgressBar::hidden(), Some(network)).await?.wait().await
         }),
-        _ => bail!("expected `decode PHOTO...`, `forward PHOTO`, `grow ITEMS` or `serve`"),
+        _ => bail!("expected `decode PHOTO...`, `forward PHOTO`, `bare SHARD`, `grow ITEMS` or `serve`"),
     }
 }
 
@@ -52,10 +55,9 @@ fn decode(photos: &[&str]) -> anyhow::Result<()> {
     let files = photos.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
     let pass = |_| {
         let started = Instant::now();
-        files.iter().try_for_each(|file| Frame::decode(file).map(drop)).map(|()| started.elapsed())
+        files.iter().try_for_each(|file| Frame::decode(file).map(drop)).map(|()| started.elapsed() / files.len() as u32)
     };
-    let best = (0..3).map(pass).collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or_default();
-    println!("{}", best.as_secs_f64() * 1000.0 / files.len() as f64);
+    say_median((0..5).map(pass).collect::<Result<_, _>>()?);
     Ok(())
 }
 
@@ -66,9 +68,49 @@ async fn forward(settings: &Settings, photo: &str) -> anyhow::Result<()> {
         let started = Instant::now();
         network.forward(&frames).map(|_| started.elapsed())
     };
-    let mut times = (0..31).map(pass).collect::<Result<Vec<_>, _>>()?;
-    println!("{}", times.select_nth_unstable(15).1.as_secs_f64() * 1000.0);
+    say_median((0..31).map(pass).collect::<Result<_, _>>()?);
     Ok(())
+}
+
+/// Only the ids of the fewest candidates that the daemon takes, under the request's own filter and the stock rule.
+#[cfg(feature = "embedded")]
+fn bare(shard: &str) -> anyhow::Result<()> {
+    use qdrant_edge::{EdgeShard, NamedQuery, PointId, QueryEnum, QueryRequest, ScoringQuery, SearchParams};
+    let shard = EdgeShard::load(shard.as_ref(), None)?;
+    let time = |request: &Value| {
+        let id = PointId::Uuid(goeswith::index::point_id(&serde_json::from_value(request["items"][0].clone())?));
+        let vectors = shard.retrieve(&[id], None, Some(true.into()))?.pop().and_then(|record| record.vector);
+        let style = vectors.as_ref().and_then(|vectors| vectors.get("style")).context("the item is not indexed")?;
+        let must = [
+            json!({"key": "category", "match": {"value": request["categories"][0]}}),
+            json!({"key": "attributes.price", "range": request["filter"]["price"]}),
+        ];
+        let filter = json!({"must": must, "must_not": [{"key": "traits.in_stock", "match": {"value": false}}]});
+        let nearest = NamedQuery { query: style.to_owned(), using: Some("style".into()) };
+        let query = QueryRequest {
+            prefetches: Vec::new(),
+            query: Some(ScoringQuery::Vector(QueryEnum::Nearest(nearest))),
+            filter: Some(serde_json::from_value(filter)?),
+            score_threshold: None,
+            limit: 36,
+            offset: 0,
+            params: Some(SearchParams { hnsw_ef: Some(512), ..Default::default() }),
+            with_vector: false.into(),
+            with_payload: false.into(),
+        };
+        let started = Instant::now();
+        shard.query(query)?;
+        anyhow::Ok(started.elapsed())
+    };
+    let requests: Vec<Value> = serde_json::from_reader(std::io::stdin())?;
+    let both_passes = requests.iter().chain(&requests).map(time).collect::<anyhow::Result<Vec<_>>>()?;
+    say_median(both_passes[requests.len()..].to_vec());
+    Ok(())
+}
+
+fn say_median(mut times: Vec<Duration>) {
+    times.sort();
+    println!("{}", times[times.len() / 2].as_secs_f64() * 1000.0);
 }
 
 struct Instantaneous;

@@ -7,12 +7,23 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// `println!` panics when its reader has gone, as `head` does.
+fn end_quietly_if_output_closes() {
+    const AS_BY_SIGPIPE: i32 = 141;
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.payload_as_str() {
+        Some(text) if text.starts_with("failed printing to stdout: Broken pipe") => std::process::exit(AS_BY_SIGPIPE),
+        _ => report(panic),
+    }));
+}
+
 fn main() -> ExitCode {
     if let Some(status) = goeswith::photo::apart::take_over() {
         return status;
     }
     // SAFETY: this is the only thread so far.
     unsafe { goeswith::workers::tame_candle() };
+    end_quietly_if_output_closes();
     let command = goeswith::cli::Cli::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, Connection, Executor, SqlSafeStr};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, SqlSafeStr};
 
 use super::{Catalog, Dialect};
 use crate::config::Settings;
@@ -17,6 +17,9 @@ use crate::fault::{Fault, Result};
 /// A name, the SQLite script and the PostgreSQL one. A released migration never changes.
 pub(super) const MIGRATIONS: [(&str, &str, &str); 1] =
     [("catalog", include_str!("migrations/sqlite/1_catalog.sql"), include_str!("migrations/postgres/1_catalog.sql"))];
+
+/// Room for the pages of a batch of scattered rows, and a checkpoint after several such batches.
+const SQLITE_WRITER: &str = "PRAGMA cache_size = -40000; PRAGMA wal_autocheckpoint = 6000";
 
 enum Location<'a> {
     Sqlite(PathBuf),
@@ -82,17 +85,25 @@ impl Catalog {
         let session = match dialect {
             Dialect::Sqlite => {
                 "PRAGMA busy_timeout = 30000; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
+                 PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 134217728"
             }
             // A frozen process must not hold the change counter for ever.
             Dialect::Postgres => "SET idle_in_transaction_session_timeout = '30s'",
         };
-        let pool = AnyPoolOptions::new()
-            .acquire_timeout(Duration::from_secs(5))
-            .test_before_acquire(dialect == Dialect::Postgres)
-            .after_connect(move |db, _| Box::pin(async move { db.execute(session).await.map(drop) }))
-            .connect(url)
-            .await?;
+        let options = |sessions: [&'static str; 2]| {
+            AnyPoolOptions::new()
+                .acquire_timeout(Duration::from_secs(5))
+                .test_before_acquire(dialect == Dialect::Postgres)
+                .after_connect(move |db, _| {
+                    Box::pin(async move { db.execute(AssertSqlSafe(sessions.join(";"))).await.map(drop) })
+                })
+        };
+        let pool = options([session, ""]).connect(url).await?;
+        // SQLite empties a connection's cache whenever another writes, so one that does all the writing keeps its.
+        let writer = match dialect {
+            Dialect::Sqlite => options([session, SQLITE_WRITER]).max_connections(1).connect_lazy(url)?,
+            Dialect::Postgres => pool.clone(),
+        };
         migrator(dialect).run(&pool).await.map_err(|error| match error {
             MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
             MigrateError::VersionMissing(_) => {
@@ -103,7 +114,7 @@ impl Catalog {
         let name_it = sqlx::query("INSERT INTO meta (singleton, catalog_id) VALUES (1, $1) ON CONFLICT DO NOTHING");
         name_it.bind(uuid::Uuid::new_v4().to_string()).execute(&pool).await?;
         let id: String = sqlx::query_scalar("SELECT catalog_id FROM meta").fetch_one(&pool).await?;
-        Ok(Self { pool, dialect, id: id.into(), write_turn: Default::default(), commits: Default::default() })
+        Ok(Self { pool, writer, dialect, id: id.into(), write_turn: Default::default(), commits: Default::default() })
     }
 }
 

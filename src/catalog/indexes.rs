@@ -1,10 +1,13 @@
 //! The stream of changes that each model's index follows, and how far each has come.
 
+use futures::TryStreamExt;
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::{Catalog, EncodedItem, Lease, ModelNumber, corrupt, timestamp};
-use crate::event::ItemId;
+use crate::event::{Attributes, Category, ItemId};
 use crate::fault::Result;
+use crate::photo::PhotoHash;
 
 /// The current state of an item whose point has changed.
 #[derive(Clone, Debug)]
@@ -39,24 +42,80 @@ impl IndexProgress {
     }
 }
 
-const CHANGES: &str = "
-    SELECT change, received, id, category, attributes, present, photo_hash, data FROM items
-    LEFT JOIN features ON hash = photo_hash AND extractor = 0 AND present = 1 AND active = 1
-    WHERE change > 0 AND change > $1 ORDER BY change LIMIT $2";
+/// A change without its item's features.
+pub struct Outline {
+    pub number: i64,
+    pub id: ItemId,
+    pub received: jiff::Timestamp,
+    pub item: Option<(Category, PhotoHash, Attributes)>,
+}
+
+macro_rules! changes_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT change, received, id, category, attributes, present, photo_hash, data FROM items
+             LEFT JOIN features ON hash = photo_hash AND extractor = 0 AND present = 1 AND active = 1 WHERE ",
+            $condition
+        )
+    };
+}
+
+const OUTLINES: &str = "
+    SELECT change, received, id, category, attributes, CASE WHEN present = 1 AND active = 1 THEN photo_hash END
+    FROM items WHERE change > 0 AND change > $1 ORDER BY change LIMIT $2";
+const OUTLINE_BYTES: usize = 8 << 20;
+
+impl Change {
+    fn read(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            number: row.try_get("change")?,
+            received: timestamp(row.try_get("received")?)?,
+            id: ItemId::new(row.try_get::<String, _>("id")?).map_err(corrupt)?,
+            item: row.try_get::<Option<&[u8]>, _>("data")?.map(|_| EncodedItem::read(row)).transpose()?,
+        })
+    }
+}
 
 impl Catalog {
     /// Up to `limit` changes after number `after`, in order. An item appears only under its latest.
     pub async fn changes(&self, after: i64, limit: usize) -> Result<Vec<Change>> {
-        let rows = sqlx::query(CHANGES).bind(after).bind(limit as i64).fetch_all(&self.pool).await?;
-        let change = |row: &sqlx::any::AnyRow| {
-            Ok(Change {
-                number: row.try_get("change")?,
-                received: timestamp(row.try_get("received")?)?,
-                id: ItemId::new(row.try_get::<String, _>("id")?).map_err(corrupt)?,
-                item: row.try_get::<Option<&[u8]>, _>("data")?.map(|_| EncodedItem::read(row)).transpose()?,
-            })
-        };
-        rows.iter().map(change).collect()
+        let select = sqlx::query(changes_where!("change > 0 AND change > $1 ORDER BY change LIMIT $2"));
+        select.bind(after).bind(limit as i64).fetch_all(&self.pool).await?.iter().map(Change::read).collect()
+    }
+
+    /// The same, in outline, and fewer if their attributes are large.
+    pub async fn outlines(&self, after: i64, limit: usize) -> Result<Vec<Outline>> {
+        let mut rows = sqlx::query_as(OUTLINES).bind(after).bind(limit as i64).fetch(&self.pool);
+        let (mut outlines, mut bytes) = (Vec::new(), 0);
+        while bytes < OUTLINE_BYTES
+            && let Some(row) = rows.try_next().await?
+        {
+            let (number, received, id, category, attributes, photo): (
+                _,
+                _,
+                String,
+                Option<String>,
+                String,
+                Option<String>,
+            ) = row;
+            bytes += attributes.len();
+            let item = |(category, photo)| -> Result<_> {
+                Ok((Category::new(category).map_err(corrupt)?, PhotoHash(photo), serde_json::from_str(&attributes)?))
+            };
+            let (id, item) = (ItemId::new(id).map_err(corrupt)?, category.zip(photo).map(item).transpose()?);
+            outlines.push(Outline { number, id, received: timestamp(received)?, item });
+        }
+        Ok(outlines)
+    }
+
+    /// The `outlines` in full and in order, but for those whose item has changed again.
+    pub async fn fill_in(&self, outlines: &[&Outline]) -> Result<Vec<Change>> {
+        let ids = Vec::from_iter(outlines.iter().map(|outline| outline.id.as_str()));
+        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, changes_where!("id IN ({})"), &ids).await?;
+        let mut changes = rows.iter().map(Change::read).collect::<Result<Vec<_>>>()?;
+        changes.retain(|change| outlines.binary_search_by_key(&change.number, |outline| outline.number).is_ok());
+        changes.sort_by_key(|change| change.number);
+        Ok(changes)
     }
 
     /// How many items' latest change has a number up to `last`.

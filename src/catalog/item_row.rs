@@ -82,6 +82,10 @@ impl ItemRow {
         })
     }
 
+    fn photo_columns(&self) -> impl PartialEq {
+        (&self.photo, &self.photo_host, &self.photo_hash, &self.attempt)
+    }
+
     /// All that the item's point is made from, if it has one.
     pub fn point(&self) -> Option<(&str, &str, &str)> {
         let point = (self.category.as_deref()?, self.attributes.as_str(), self.photo_hash.as_deref()?);
@@ -89,16 +93,27 @@ impl ItemRow {
     }
 }
 
-const SAVE: &str = "
-    INSERT INTO items (id, history, change, present, active, category, attributes, photo, photo_host, photo_hash,
-        photo_due, photo_holder, photo_attempts, photo_cause, photo_reason, received)
-    VALUES {}
-    ON CONFLICT (id) DO UPDATE SET
-        history = excluded.history, change = excluded.change, present = excluded.present, active = excluded.active,
-        category = excluded.category, attributes = excluded.attributes, photo = excluded.photo,
-        photo_host = excluded.photo_host, photo_hash = excluded.photo_hash, photo_due = excluded.photo_due,
-        photo_holder = excluded.photo_holder, photo_attempts = excluded.photo_attempts,
-        photo_cause = excluded.photo_cause, photo_reason = excluded.photo_reason, received = excluded.received";
+macro_rules! save {
+    ($also:literal) => {
+        concat!(
+            "INSERT INTO items (id, history, change, present, active, category, attributes, photo, photo_host, photo_hash,
+                 photo_due, photo_holder, photo_attempts, photo_cause, photo_reason, received)
+             VALUES {}
+             ON CONFLICT (id) DO UPDATE SET history = excluded.history, change = excluded.change,
+                 present = excluded.present, active = excluded.active, category = excluded.category,
+                 attributes = excluded.attributes, received = excluded.received",
+            $also
+        )
+    };
+}
+
+/// SQLite rewrites the indexes of every column that is set, changed or not.
+const SAVE_BUT_PHOTO: &str = save!("");
+const SAVE: &str = save!(
+    ", photo = excluded.photo, photo_host = excluded.photo_host, photo_hash = excluded.photo_hash,
+    photo_due = excluded.photo_due, photo_holder = excluded.photo_holder, photo_attempts = excluded.photo_attempts,
+    photo_cause = excluded.photo_cause, photo_reason = excluded.photo_reason"
+);
 
 impl Write<'_> {
     pub(super) async fn item_rows(&mut self, ids: &[&str]) -> Result<BTreeMap<String, ItemRow>> {
@@ -108,7 +123,7 @@ impl Write<'_> {
 
     /// Saves the rows that changed, numbers those whose point did, and drops the photos they let go of.
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
-        let (mut rows, mut released, mut categories) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut rows, mut released, mut categories) = ([Vec::new(), Vec::new()], Vec::new(), BTreeSet::new());
         for (before, mut after) in edits.into_iter().filter(|(before, after)| before != after) {
             if before.point() != after.point() {
                 after.change = self.next_change();
@@ -117,22 +132,25 @@ impl Write<'_> {
                 self.has_lessons |= after.photo_hash.is_some();
                 categories.extend(after.category.clone());
             }
+            let has_new_photo = before.photo_columns() != after.photo_columns();
             if before.photo_hash != after.photo_hash {
                 self.has_lessons = true;
                 released.extend(before.photo_hash);
             }
-            rows.push(after);
+            rows[usize::from(has_new_photo)].push(after);
         }
         let dialect = self.catalog.dialect;
-        let saving = dialect.for_rows(&mut self.db, SAVE, (&rows, 16), |query, row| {
-            let query = query.bind(&row.id).bind(&row.history).bind(row.change);
-            let query = query.bind(i64::from(row.present)).bind(i64::from(row.active));
-            let query = query.bind(&row.category).bind(&row.attributes);
-            let query = query.bind(&row.photo).bind(&row.photo_host).bind(&row.photo_hash);
-            let PhotoAttempt { due, holder, count, cause, reason } = &row.attempt;
-            query.bind(due).bind(holder).bind(count).bind(cause).bind(reason).bind(row.received)
-        });
-        saving.await?;
+        for (save, rows) in [SAVE_BUT_PHOTO, SAVE].into_iter().zip(&rows) {
+            let saving = dialect.for_rows(&mut self.db, save, (rows, 16), |query, row| {
+                let query = query.bind(&row.id).bind(&row.history).bind(row.change);
+                let query = query.bind(i64::from(row.present)).bind(i64::from(row.active));
+                let query = query.bind(&row.category).bind(&row.attributes);
+                let query = query.bind(&row.photo).bind(&row.photo_host).bind(&row.photo_hash);
+                let PhotoAttempt { due, holder, count, cause, reason } = &row.attempt;
+                query.bind(due).bind(holder).bind(count).bind(cause).bind(reason).bind(row.received)
+            });
+            saving.await?;
+        }
         let list_categories = "INSERT INTO categories (name) VALUES {} ON CONFLICT DO NOTHING";
         dialect
             .for_rows(&mut self.db, list_categories, (&Vec::from_iter(categories), 1), |query, name| query.bind(name))

@@ -30,7 +30,7 @@ use tokio::sync::{Mutex, MutexGuard, watch};
 pub use connect::sqlite_url;
 pub use events::MAX_BATCH;
 pub use failures::PhotoFailure;
-pub use indexes::{Change, IndexProgress};
+pub use indexes::{Change, IndexProgress, Outline};
 pub use items::{EncodedItem, ItemRecord, ItemState, ItemSummary};
 pub use leases::{LEASE_TIME, Lease};
 pub use library::Library;
@@ -51,6 +51,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Catalog {
     pool: AnyPool,
+    writer: AnyPool,
     dialect: Dialect,
     id: Arc<str>,
     /// Queues this process's writers fairly; SQLite alone would have them sleep and poll.
@@ -88,12 +89,13 @@ impl Catalog {
     }
 
     pub async fn close(&self) {
+        self.writer.close().await;
         self.pool.close().await;
     }
 
     async fn write(&self) -> Result<Write<'_>> {
         let _turn = self.write_turn.lock().await;
-        let mut db = self.pool.begin().await?;
+        let mut db = self.writer.begin().await?;
         let change = sqlx::query_scalar("UPDATE meta SET change = change RETURNING change").fetch_one(&mut *db).await?;
         Ok(Write { catalog: self, db, change, has_lessons: false, _turn })
     }

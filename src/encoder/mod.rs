@@ -15,7 +15,7 @@ use crate::telemetry::pulse;
 use crate::workers::Workers;
 
 /// Below serving, above training.
-const NICENESS: i32 = 5;
+const NICENESS: i32 = 10;
 
 /// A claimed photo that has been fetched and decoded, or could not be.
 struct Fetched {

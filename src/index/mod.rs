@@ -9,9 +9,10 @@ mod server;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use uuid::Uuid;
 
 pub use filter::{Bounds, Condition, Field};
-pub use point::{Hit, Point, Update, point_id};
+pub use point::{Amendment, Hit, Point, Update, point_id, source_of};
 
 use crate::catalog::ModelNumber;
 use crate::config::Settings;
@@ -32,7 +33,7 @@ pub struct Search {
 
 /// The indexes of one catalog.
 ///
-/// One task at a time calls the methods that write. [`Index::search`] may run alongside any of them.
+/// For each model, one task at a time calls the methods that write. Those that read may run alongside them.
 #[async_trait]
 pub trait Index: Send + Sync {
     /// The newest change that `model`'s index may hold, or `None` if there is no usable index.
@@ -48,11 +49,30 @@ pub trait Index: Send + Sync {
     /// durable when it returns.
     async fn write(&self, model: ModelNumber, updates: Vec<Update>) -> Result<()>;
 
-    /// Does housekeeping, for which later writes may have to wait.
+    /// Whether [`Index::amend`] saves any work.
+    fn amends(&self) -> bool {
+        false
+    }
+
+    /// Like [`Index::write`], for those points that have the right vectors already. Returns the rest.
+    ///
+    /// It trusts what the points hold, so any write that may have been cut short must first be made again.
+    async fn amend(&self, _: ModelNumber, amendments: Vec<Amendment>) -> Result<Vec<Amendment>> {
+        Ok(amendments)
+    }
+
+    /// Does housekeeping, for which later writes to that model may have to wait.
     async fn tidy(&self, model: ModelNumber) -> Result<()>;
 
     /// The nearest points that meet the conditions, nearest first.
-    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>>;
+    async fn nearest(&self, model: ModelNumber, search: Search) -> Result<Vec<Uuid>>;
+
+    /// Those of the `points` that are still there, in that order.
+    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>>;
+
+    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
+        self.fetch(model, &self.nearest(model, search).await?).await
+    }
 
     /// Points outside clients to `model`'s index.
     async fn publish(&self, model: ModelNumber) -> Result<()>;

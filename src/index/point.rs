@@ -11,9 +11,11 @@ use crate::event::attributes::{Traits, for_each_leaf};
 use crate::event::{Attributes, Category, ItemId};
 use crate::fault::Result;
 use crate::model::Embedding;
+use crate::photo::PhotoHash;
 
 pub const STYLE: &str = "style";
 pub const DETAIL: &str = "detail";
+pub const SOURCE: &str = "source";
 
 /// Every payload index costs memory and slows each write. Fields past the limit are filtered by scanning.
 const MAX_INDEXED_FIELDS: usize = 48;
@@ -35,8 +37,35 @@ pub struct Point {
 pub struct Update {
     pub change: i64,
     pub id: ItemId,
+    /// What the vectors were made from: see [`source_of`].
+    pub source: String,
     /// `None` takes the item out.
     pub point: Option<Point>,
+}
+
+/// An item's new state, for a point that may have the right vectors already.
+#[derive(Clone, Debug)]
+pub struct Amendment {
+    pub change: i64,
+    pub id: ItemId,
+    pub source: String,
+    pub category: Category,
+    pub attributes: Attributes,
+}
+
+/// Under one model, an item's vectors change only if this does.
+pub fn source_of(category: &Category, photo: &PhotoHash) -> String {
+    blake3::hash(format!("{} {category}", photo.0).as_bytes()).to_hex()[..16].to_owned()
+}
+
+impl Amendment {
+    pub(super) fn into_payload(self) -> Attributes {
+        let Self { change, id, source, category, attributes } = self;
+        let traits = json!(Traits::of(&attributes));
+        let fields = [("id", json!(id)), ("category", json!(category)), ("traits", traits), ("change", change.into())];
+        let fields = fields.into_iter().chain([(SOURCE, source.into()), ("attributes", attributes.into())]);
+        fields.map(|(name, value)| (name.to_owned(), value)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,16 +75,19 @@ pub struct Hit {
 }
 
 impl Update {
+    pub(super) fn attributes(&self) -> Option<&Attributes> {
+        self.point.as_ref().map(|point| &point.attributes)
+    }
+
     /// The named vectors and the payload. Of an item that is taken out, only the change number is left.
     pub(super) fn into_parts(self) -> (Vec<(&'static str, Vec<f32>)>, Value) {
         let Some(Point { category, attributes, embedding }) = self.point else {
             return (Vec::new(), json!({"change": self.change}));
         };
-        let traits = Traits::of(&attributes);
-        let mut payload = json!({"id": self.id, "category": category, "traits": traits, "change": self.change});
-        payload["attributes"] = attributes.into();
+        let payload =
+            Amendment { change: self.change, id: self.id, source: self.source, category, attributes }.into_payload();
         let vectors = [(STYLE, embedding.style), (DETAIL, embedding.detail)];
-        (vectors.into_iter().filter(|(_, vector)| !vector.is_empty()).collect(), payload)
+        (vectors.into_iter().filter(|(_, vector)| !vector.is_empty()).collect(), payload.into())
     }
 }
 
@@ -81,8 +113,11 @@ pub enum FieldKind {
     Bool,
 }
 
-/// The payload indexes that `updates` call for, beyond those in `indexed`.
-pub fn missing_indexes(indexed: &HashSet<String>, updates: &[Update]) -> Vec<(Field, FieldKind)> {
+/// The payload indexes that some items' `attributes` call for, beyond those in `indexed`.
+pub fn missing_indexes<'a>(
+    indexed: &HashSet<String>,
+    attributes: impl Iterator<Item = &'a Attributes>,
+) -> Vec<(Field, FieldKind)> {
     let mut missing: Vec<(Field, FieldKind)> = Vec::new();
     let mut want = |field: Field, kind| {
         let is_new = !indexed.contains(&*field.0) && missing.iter().all(|(other, _)| *other != field);
@@ -94,8 +129,8 @@ pub fn missing_indexes(indexed: &HashSet<String>, updates: &[Update]) -> Vec<(Fi
         want(field, FieldKind::Keyword);
     }
     want(Field::IN_STOCK, FieldKind::Bool);
-    for point in updates.iter().filter_map(|update| update.point.as_ref()) {
-        for_each_leaf(&point.attributes, &mut |path, value| {
+    for attributes in attributes {
+        for_each_leaf(attributes, &mut |path, value| {
             let kind = match value.as_array().and_then(|list| list.first()).unwrap_or(value) {
                 Value::String(text) if text.len() <= MAX_KEYWORD_BYTES => FieldKind::Keyword,
                 Value::Number(_) => FieldKind::Float,

@@ -1,26 +1,30 @@
 //! The indexer loop: keeps the live model's index current, and builds the next model's beside it.
 
-use std::collections::HashMap;
+mod batch;
+
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use jiff::Timestamp;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
-use crate::catalog::{Catalog, Change, EncodedItem, IndexProgress, Lease, Library, Lineup, ModelNumber};
+use self::batch::{Batch, Embedder};
+use crate::catalog::{Catalog, IndexProgress, Lease, Library, Lineup, ModelNumber};
 use crate::fault::{Fault, Result, restart};
-use crate::index::{Index, Point, Update};
-use crate::model::Model;
+use crate::index::Index;
 use crate::telemetry::{self, pulse};
 use crate::workers::Workers;
 
-const CHANGES_AT_ONCE: usize = 1000;
-/// Fewer for a model with its own extractor, or building its index would hold up the live one for long.
-const TUNED_CHANGES_AT_ONCE: usize = 64;
+/// A flush costs as much as a thousand amendments.
+const AMENDMENTS_AT_ONCE: usize = 8000;
 /// How often an index and the alias are compared with what the catalog expects of them.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 /// An index is tidied once changes pause, or after this many if they never do.
 const CHANGES_BETWEEN_TIDYING: usize = 100_000;
+const TIDY_PATIENCE: Duration = Duration::from_millis(100);
 const NICENESS: i32 = 2;
 
 pub struct Indexer {
@@ -28,21 +32,25 @@ pub struct Indexer {
     holder: String,
     index: Arc<dyn Index>,
     library: Library,
-    workers: Workers,
+    workers: Arc<Workers>,
 }
 
 /// One model's index, following the catalog's change numbers.
 struct Follower {
-    number: ModelNumber,
-    model: Arc<Model>,
+    embedder: Embedder,
     progress: IndexProgress,
+    /// The batch that comes next, if it has been made already.
+    ahead: Option<Batch>,
+    /// From then on, no point is left from a write that a crash cut short.
+    has_caught_up: bool,
     checked: Instant,
     untidy: usize,
+    tidying: Option<AbortOnDropHandle<Result<()>>>,
 }
 
 impl Indexer {
     pub fn new(catalog: &Catalog, holder: &str, index: Arc<dyn Index>, library: &Library) -> Result<Self> {
-        let workers = Workers::new("indexer", NICENESS)?;
+        let workers = Arc::new(Workers::new("indexer", NICENESS)?);
         Ok(Self { catalog: catalog.clone(), holder: holder.to_owned(), index, library: library.clone(), workers })
     }
 
@@ -63,15 +71,25 @@ impl Indexer {
             followers.retain(|number, _| followed.contains(number));
             let mut is_behind = false;
             for &number in &followed {
+                if let Some(Follower { tidying, .. }) = followers.get_mut(&number) {
+                    match tidying.take_if(|task| task.is_finished()) {
+                        Some(task) => task.await??,
+                        None if tidying.is_some() => continue,
+                        None => {}
+                    }
+                }
                 let mut follower = match followers.remove(&number) {
                     Some(follower) if follower.checked.elapsed() < CHECK_INTERVAL => follower,
                     stale => self.check(&lease, number, &lineup, stale).await?,
                 };
-                if follower.progress.reached < lineup.change {
+                if follower.progress.reached >= lineup.change {
+                    (follower.has_caught_up, follower.ahead) = (true, None);
+                } else if follower.tidying.is_none() {
                     self.advance(&lease, &mut follower, number == lineup.live).await?;
                     is_behind = true;
                 }
                 if Some(number) == lineup.next
+                    && follower.tidying.is_none()
                     && follower.progress.is_ready()
                     && self.catalog.promote(&lease, number).await?
                 {
@@ -97,10 +115,10 @@ impl Indexer {
         lease: &Lease,
         number: ModelNumber,
         lineup: &Lineup,
-        known: Option<Follower>,
+        mut known: Option<Follower>,
     ) -> Result<Follower> {
         let model = match &known {
-            Some(known) => known.model.clone(),
+            Some(known) => known.embedder.model.clone(),
             None => self.library.model_on_device(number).await?,
         };
         let (newest, recorded) = (self.index.newest_change(number).await?, self.catalog.index_progress(number).await?);
@@ -112,6 +130,7 @@ impl Indexer {
             }
             _ => {
                 info!(model = number.0, "building an index");
+                known = None;
                 self.catalog.forget_index(lease, number).await?;
                 self.index.create(number, model.shape()).await?;
                 self.catalog.start_index(lease, number).await?
@@ -120,15 +139,19 @@ impl Indexer {
         if number == lineup.live && progress.is_ready() {
             self.index.publish(number).await?;
         }
+        let (catalog, library, workers) = (self.catalog.clone(), self.library.clone(), self.workers.clone());
         let mut follower = Follower {
-            number,
-            model,
+            embedder: Embedder { catalog, library, workers, number, model },
             progress,
+            ahead: None,
+            has_caught_up: known.as_ref().is_some_and(|known| known.has_caught_up),
             checked: Instant::now(),
-            untidy: known.map_or(0, |known| known.untidy),
+            // The last process may have stopped before it tidied.
+            untidy: known.map_or(1, |known| known.untidy),
+            tidying: None,
         };
         if follower.untidy > 0 && progress.reached >= lineup.change {
-            self.tidy(&mut follower).await?;
+            self.tidy(&mut follower, number == lineup.live).await?;
         }
         Ok(follower)
     }
@@ -141,65 +164,98 @@ impl Indexer {
 
     /// Takes in one batch of changes. The cursor moves only once the points are durable.
     async fn advance(&self, lease: &Lease, follower: &mut Follower, is_live: bool) -> Result<()> {
-        let (started, busy) = (Instant::now(), pulse::busy("indexer"));
-        let limit = if follower.model.tuned_reranker().is_some() { TUNED_CHANGES_AT_ONCE } else { CHANGES_AT_ONCE };
-        let mut changes = self.catalog.changes(follower.progress.reached, limit).await?;
-        let items = changes.iter_mut().filter_map(|change| change.item.as_mut()).collect();
-        self.library.prepare(follower.number, &follower.model, items).await?;
-        let no_changes = || Fault::Fatal(anyhow!("the catalog is corrupt: no item has the latest change number"));
-        let (last, count) = (changes.last().ok_or_else(no_changes)?.number, changes.len());
-        let was_ready = follower.progress.is_ready();
-        let arrivals = Vec::from_iter(changes.iter().filter(|_| is_live && was_ready).map(|change| change.received));
-
-        follower.progress.claimed = follower.progress.claimed.max(last);
-        let model = follower.model.clone();
-        let claim = self.catalog.advance_index(lease, follower.number, follower.progress);
-        let ((), updates) = tokio::try_join!(claim, self.workers.run(move || updates(&model, changes)))?;
-        self.index.write(follower.number, updates?).await?;
-        follower.progress.reached = last;
-        self.catalog.advance_index(lease, follower.number, follower.progress).await?;
+        let (started, busy, was_ready) = (Instant::now(), pulse::busy("indexer"), follower.progress.is_ready());
+        let arrivals = if follower.has_caught_up && self.index.amends() {
+            self.amend(lease, follower).await?
+        } else {
+            self.rewrite(lease, follower).await?
+        };
+        self.catalog.advance_index(lease, follower.embedder.number, follower.progress).await?;
         drop(busy);
-        telemetry::points_written(count, &arrivals);
+        telemetry::points_written(arrivals.len(), if is_live && was_ready { &arrivals } else { &[] });
         telemetry::stage_done("index", started);
 
-        follower.untidy += count;
+        follower.untidy += arrivals.len();
         if !was_ready && follower.progress.is_ready() {
             // Has the alias set without delay, if this is the live model.
             follower.checked = started.checked_sub(CHECK_INTERVAL).unwrap_or(started);
         }
-        if follower.progress.is_ready() && follower.untidy >= CHANGES_BETWEEN_TIDYING {
-            self.tidy(follower).await?;
+        if follower.progress.is_ready() && (follower.untidy >= CHANGES_BETWEEN_TIDYING || !(was_ready || is_live)) {
+            self.tidy(follower, is_live).await?;
         }
         Ok(())
     }
 
-    async fn tidy(&self, follower: &mut Follower) -> Result<()> {
-        follower.untidy = 0;
-        self.index.tidy(follower.number).await
+    /// Writes whole points, and meanwhile makes the next ones.
+    async fn rewrite(&self, lease: &Lease, follower: &mut Follower) -> Result<Vec<Timestamp>> {
+        let Follower { embedder, progress, ahead, .. } = follower;
+        let Batch { updates, arrivals, is_full } = match ahead.take().filter(|batch| !batch.updates.is_empty()) {
+            Some(batch) => batch,
+            None => embedder.batch_after(progress.reached).await?,
+        };
+        let last = updates.last().ok_or_else(no_changes)?.change;
+        progress.claimed = progress.claimed.max(last);
+        let write = async {
+            self.catalog.advance_index(lease, embedder.number, *progress).await?;
+            self.index.write(embedder.number, updates).await
+        };
+        let next = async { if is_full { embedder.batch_after(last).await.map(Some) } else { Ok(None) } };
+        ((), *ahead) = tokio::try_join!(write, next)?;
+        (progress.reached, follower.has_caught_up) = (last, follower.has_caught_up || !is_full);
+        Ok(arrivals)
     }
+
+    /// Reads features only for the points whose vectors change, which a new price or stock does not do.
+    async fn amend(&self, lease: &Lease, follower: &mut Follower) -> Result<Vec<Timestamp>> {
+        let (embedder, progress) = (&follower.embedder, &mut follower.progress);
+        let mut outlines = self.catalog.outlines(progress.reached, AMENDMENTS_AT_ONCE).await?;
+        progress.claimed = progress.claimed.max(outlines.last().ok_or_else(no_changes)?.number);
+        self.catalog.advance_index(lease, embedder.number, *progress).await?;
+
+        let amendments = Vec::from_iter(outlines.iter_mut().filter_map(batch::amendment));
+        let mut amended = BTreeSet::from_iter(amendments.iter().map(|amendment| amendment.change));
+        for other in self.index.amend(embedder.number, amendments).await? {
+            amended.remove(&other.change);
+        }
+        let mut last = amended.last().copied().unwrap_or(progress.reached);
+        let others = Vec::from_iter(outlines.iter().filter(|outline| !amended.contains(&outline.number)));
+        for others in others.chunks(embedder.at_once()) {
+            let _busy = pulse::busy("indexer");
+            let updates = embedder.embed(self.catalog.fill_in(others).await?).await?.updates;
+            last = updates.last().map_or(last, |update| last.max(update.change));
+            self.index.write(embedder.number, updates).await?;
+        }
+        progress.reached = last;
+        Ok(outlines.iter().map(|outline| outline.received).collect())
+    }
+
+    /// Building a large index's graphs takes minutes, for which the live one must not wait.
+    async fn tidy(&self, follower: &mut Follower, is_live: bool) -> Result<()> {
+        let (index, number) = (self.index.clone(), follower.embedder.number);
+        follower.untidy = 0;
+        let mut task = AbortOnDropHandle::new(tokio::spawn(async move { index.tidy(number).await }));
+        match tokio::time::timeout(if is_live { Duration::MAX } else { TIDY_PATIENCE }, &mut task).await {
+            Ok(outcome) => outcome??,
+            Err(_) => follower.tidying = Some(task),
+        }
+        Ok(())
+    }
+}
+
+fn no_changes() -> Fault {
+    Fault::Fatal(anyhow!("the catalog is corrupt: no item has the latest change number"))
 }
 
 /// Gives `number` an index in one that the catalog does not track, with the items as they are now.
 pub async fn fill(catalog: &Catalog, library: &Library, index: &dyn Index, number: ModelNumber) -> Result<()> {
-    let (model, end, mut reached) = (library.model_on_device(number).await?, catalog.lineup().await?.change, 0);
-    index.create(number, model.shape()).await?;
-    while reached < end {
-        let mut changes = catalog.changes(reached, CHANGES_AT_ONCE).await?;
-        reached = changes.last().map_or(end, |last| last.number);
-        library.prepare(number, &model, changes.iter_mut().filter_map(|change| change.item.as_mut()).collect()).await?;
-        index.write(number, updates(&model, changes)?).await?;
+    let (model, workers) = (library.model_on_device(number).await?, Arc::new(Workers::new("indexer", 0)?));
+    let embedder = Embedder { catalog: catalog.clone(), library: library.clone(), workers, number, model };
+    let end = catalog.lineup().await?.change;
+    index.create(number, embedder.model.shape()).await?;
+    let mut batch = embedder.batch_after(0).await?;
+    while let Some(last) = batch.updates.last().map(|update| update.change) {
+        let next = async { if last < end { embedder.batch_after(last).await } else { Ok(Batch::default()) } };
+        ((), batch) = tokio::try_join!(index.write(number, batch.updates), next)?;
     }
     index.tidy(number).await
-}
-
-fn updates(model: &Model, changes: Vec<Change>) -> Result<Vec<Update>> {
-    let subjects: Vec<_> = changes.iter().filter_map(|change| change.item.as_ref()).map(Into::into).collect();
-    let mut embeddings = model.embed(&subjects)?.into_iter();
-    let update = |Change { number, id, item, .. }| {
-        let point = item.and_then(|item: EncodedItem| {
-            Some(Point { category: item.category, attributes: item.attributes, embedding: embeddings.next()? })
-        });
-        Update { change: number, id, point }
-    };
-    Ok(changes.into_iter().map(update).collect())
 }

@@ -12,6 +12,9 @@ mod untrained;
 use std::collections::{BTreeMap, BTreeSet};
 
 use candle_core::{Device, Result, Tensor};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use half::vec::HalfFloatVecExt;
 use serde::{Deserialize, Serialize};
 
 pub use complements::Complements;
@@ -155,10 +158,10 @@ impl Model {
                 embeddings[at].style = style;
             }
             if let Some(metric) = self.reranker() {
-                places
-                    .iter()
-                    .zip(metric.details(&sorted)?.to_vec2()?)
-                    .for_each(|(&at, detail)| embeddings[at].detail = detail);
+                // The index keeps details in half precision, and a score is the same from either place.
+                for (&at, detail) in places.iter().zip(metric.details(&sorted)?.to_vec2::<f32>()?) {
+                    embeddings[at].detail = Vec::<f16>::from_f32_slice(&detail).to_f32_vec();
+                }
             }
         }
         // Qdrant would accept a NaN, and rank it first.

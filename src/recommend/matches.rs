@@ -65,7 +65,7 @@ impl Recommender {
         conditions.extend(rules::conditions(request, basket).map_err(QueryError::Invalid)?);
         let basket = basket.iter().map(|point| point.embedding.clone()).collect();
         let one_for_each_group = rules::applies(request, request.rules.group, "group");
-        Ok(Query { recommender: self, number, model, basket, conditions, one_for_each_group })
+        Ok(Query { recommender: self, number, model, basket, conditions, one_for_each_group, is_thorough: false })
     }
 
     /// The categories that are worn with the `basket`'s.
@@ -81,7 +81,7 @@ impl Recommender {
         skipped: Vec<Skipped>,
     ) -> Result<Matches, QueryError> {
         let (request, number) = (asked.request, asked.number);
-        let query = self.query(asked, basket).await?;
+        let query = Query { is_thorough: true, ..self.query(asked, basket).await? };
         let categories = match request.categories.as_slice() {
             [] => self.complements(&query.model, basket).await?,
             named => named.to_vec(),

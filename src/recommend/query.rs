@@ -12,9 +12,14 @@ use crate::event::attributes::Traits;
 use crate::fault::Result;
 use crate::index::{Condition, Field, Hit, Search, point_id};
 use crate::model::{Embedding, Model};
+use crate::workers::run_now;
 
 /// The engine can come up a few points short while it is being written to.
 const SPARE_CANDIDATES: usize = 4;
+/// The larger a category, the closer its best lie together, and the farther down the re-ranker finds one.
+const FURTHER_CANDIDATES: usize = 500;
+/// How far above its mean the re-ranker's part of a score is reckoned to reach.
+const LIKELY_DEVIATIONS: f32 = 2.0;
 
 /// One query against one model's index.
 #[derive(Clone)]
@@ -25,11 +30,15 @@ pub struct Query<'a> {
     pub basket: Arc<[Embedding]>,
     pub conditions: Vec<Condition>,
     pub one_for_each_group: bool,
+    /// Whether to re-rank further candidates for as long as they might be among the best.
+    pub is_thorough: bool,
 }
 
 pub struct Candidate {
     pub hit: Hit,
     pub score: f32,
+    /// The part of the score that the index ranks by.
+    nearness: f32,
     group: Option<String>,
 }
 
@@ -86,27 +95,51 @@ impl Query<'_> {
         if !groups.is_empty() {
             conditions.push(!Condition::Text(Field::GROUP, groups));
         }
-        let limit = self.model.candidates_for(wanted) + SPARE_CANDIDATES;
-        let search = Search { style: Embedding::mean_style(&self.basket), conditions, limit };
-        let hits = self.recommender.index.search(self.number, search).await?;
-        lane.may_have_more = hits.len() >= limit - SPARE_CANDIDATES;
+        let first = self.model.candidates_for(wanted) + SPARE_CANDIDATES;
+        let goes_deep = self.is_thorough && self.model.reranker().is_some() && self.model.style_weight > 0.0;
+        let limit = first + if goes_deep { FURTHER_CANDIDATES } else { 0 };
+        let index = &self.recommender.index;
+        let nearest = index
+            .nearest(self.number, Search { style: Embedding::mean_style(&self.basket), conditions, limit })
+            .await?;
 
-        let (model, basket, by_group) = (self.model.clone(), self.basket.clone(), self.one_for_each_group);
-        lane.waiting = tokio::task::spawn_blocking(move || rank(&model, &basket, hits, by_group)).await??;
+        let mut taken = 0;
+        while taken < nearest.len() && (taken == 0 || may_be_beaten(&lane.waiting, wanted)) {
+            let next = &nearest[taken..nearest.len().min(taken + first.max(taken / 2))];
+            let (hits, model, basket) =
+                (index.fetch(self.number, next).await?, self.model.clone(), self.basket.clone());
+            let by_group = self.one_for_each_group;
+            lane.waiting.extend(run_now(move || score(&model, &basket, hits, by_group)).await??);
+            lane.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
+            taken += next.len();
+        }
+        lane.may_have_more = taken < nearest.len() || nearest.len() >= limit - SPARE_CANDIDATES;
         Ok(())
     }
 }
 
-/// Best last. A candidate's score is the mean of its scores with the items in the basket.
-fn rank(model: &Model, basket: &[Embedding], hits: Vec<Hit>, by_group: bool) -> Result<Vec<Candidate>> {
+/// Whether the re-ranker could well lift a point that is farther than all the `ranked` into their best `wanted`.
+fn may_be_beaten(ranked: &[Candidate], wanted: usize) -> bool {
+    let Some(last_chosen) = ranked.iter().rev().nth(wanted - 1) else { return true };
+    let lifts = || ranked.iter().map(|candidate| candidate.score - candidate.nearness);
+    let mean = lifts().sum::<f32>() / ranked.len() as f32;
+    let deviation = (lifts().map(|lift| (lift - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
+    let farthest = ranked.iter().map(|candidate| candidate.nearness).fold(f32::MAX, f32::min);
+    farthest + mean + LIKELY_DEVIATIONS * deviation > last_chosen.score
+}
+
+/// A candidate's score is the mean of its scores with the items in the basket.
+fn score(model: &Model, basket: &[Embedding], hits: Vec<Hit>, by_group: bool) -> Result<Vec<Candidate>> {
     let pairs: Vec<_> = hits.iter().flat_map(|hit| basket.iter().map(|query| (query, &hit.point.embedding))).collect();
     let scores = model.score(&pairs)?;
-    let candidate = |(hit, scores): (Hit, &[f32])| Candidate {
-        score: scores.iter().sum::<f32>() / basket.len() as f32,
-        group: Traits::of(&hit.point.attributes).group.filter(|_| by_group),
-        hit,
+    let candidate = |(hit, scores): (Hit, &[f32])| {
+        let similarity: f32 = basket.iter().map(|query| model.similarity(query, &hit.point.embedding)).sum();
+        Candidate {
+            score: scores.iter().sum::<f32>() / basket.len() as f32,
+            nearness: model.style_weight * similarity / basket.len() as f32,
+            group: Traits::of(&hit.point.attributes).group.filter(|_| by_group),
+            hit,
+        }
     };
-    let mut ranked: Vec<_> = hits.into_iter().zip(scores.chunks(basket.len())).map(candidate).collect();
-    ranked.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
-    Ok(ranked)
+    Ok(hits.into_iter().zip(scores.chunks(basket.len())).map(candidate).collect())
 }

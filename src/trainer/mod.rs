@@ -32,7 +32,7 @@ use crate::workers::Workers;
 
 /// Fewer pairs than this teach nothing that could be validated.
 const MIN_PAIRS: usize = 50;
-const NICENESS: i32 = 10;
+const NICENESS: i32 = 15;
 /// The schedule is consulted once the catalog has been quiet for this long,
 const QUIET: Duration = Duration::from_secs(2);
 /// and this often whatever happens.

@@ -5,20 +5,32 @@ use crate::photo::{Frame, SIDE};
 pub const COLOUR_BINS: usize = 8 * 8 * 8;
 
 /// How far, summed over the channels, a pixel must be from the backdrop to count as garment.
-const BACKDROP_DISTANCE: u32 = 24;
+const BACKDROP_DISTANCE: u16 = 24;
 /// With fewer pixels than this standing out, the garment has the backdrop's colour.
 const MIN_GARMENT_PIXELS: u32 = 100;
 
 /// The garment's histogram and the whole frame's. Each sums to one.
 pub fn histograms(frame: &Frame) -> (Vec<f32>, Vec<f32>) {
     let backdrop = backdrop(frame);
-    let (mut garment, mut whole) = ([0u32; COLOUR_BINS], [0u32; COLOUR_BINS]);
-    for pixel in frame.pixels() {
-        let bin = pixel.iter().fold(0, |bin, &channel| bin * 8 + usize::from(channel / 32));
-        let distance: u32 = pixel.iter().zip(backdrop).map(|(a, b)| u32::from(a.abs_diff(b))).sum();
-        whole[bin] += 1;
-        garment[bin] += u32::from(distance > BACKDROP_DISTANCE);
+    // A pixel's bin, and whether it stands out, as one number.
+    let key = |pixel: &[u8; 3]| {
+        let bin = pixel.iter().fold(0, |bin, &channel| bin * 8 + u16::from(channel / 32));
+        let distance: u16 = pixel.iter().zip(backdrop).map(|(a, b)| u16::from(a.abs_diff(b))).sum();
+        2 * bin + u16::from(distance > BACKDROP_DISTANCE)
+    };
+    let mut keys = vec![0; SIDE * SIDE];
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || keys.iter_mut().zip(frame.pixels()).for_each(|(slot, pixel)| *slot = key(pixel)),
+    );
+    // Neighbours mostly share a bin, and each count would wait for the one before if they shared a tally too.
+    let mut tallies = [[0u32; 4]; 2 * COLOUR_BINS];
+    for keys in keys.as_chunks::<4>().0 {
+        keys.iter().enumerate().for_each(|(tally, &key)| tallies[usize::from(key)][tally] += 1);
     }
+    let total = |key: usize| tallies[key].iter().sum::<u32>();
+    let garment: [u32; COLOUR_BINS] = std::array::from_fn(|bin| total(2 * bin + 1));
+    let whole: [u32; COLOUR_BINS] = std::array::from_fn(|bin| total(2 * bin) + garment[bin]);
     let stands_out = garment.iter().sum::<u32>() >= MIN_GARMENT_PIXELS;
     (shares(if stands_out { &garment } else { &whole }), shares(&whole))
 }

@@ -9,8 +9,8 @@ use super::layers::{BLOCKS, DENSE, Layer, normalise};
 use super::{Activations, Network, Weights};
 use crate::photo::{Frame, SIDE};
 
-/// fc6 is taken in parts, so that a pass from the file needs 50 MB of it at a time and not 400.
-const DENSE_OUTPUTS_AT_ONCE: usize = 512;
+/// fc6 is taken in parts, so that a pass from the file needs 13 MB of it at a time and not 400.
+const DENSE_OUTPUTS_AT_ONCE: usize = 128;
 
 pub struct Plain {
     source: Source,

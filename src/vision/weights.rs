@@ -1,6 +1,5 @@
 //! VGG-16's weights, in the safetensors format.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use candle_core::{Device, Tensor};
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use safetensors::tensor::TensorView;
@@ -23,10 +22,15 @@ use crate::fault::{Fault, Result};
 /// Values that replace some of a file's tensors, by name.
 pub type Filters = std::collections::HashMap<String, Vec<f32>>;
 
+enum Bytes {
+    Mapped(Mmap),
+    Drawn(Vec<u8>),
+}
+
 /// A file that has every tensor of the network, in the right shape.
 #[derive(Clone)]
 pub struct Weights {
-    file: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    file: Arc<Bytes>,
     /// The SHA-256, where it has been verified already.
     checksum: Option<&'static str>,
     tuned: Filters,
@@ -56,7 +60,8 @@ impl Weights {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         // SAFETY: the mapping is read-only, and a download replaces the file by renaming, never in place.
-        let weights = Self { file: Arc::new(unsafe { Mmap::map(&file) }?), checksum: None, tuned: Filters::new() };
+        let weights =
+            Self { file: Arc::new(Bytes::Mapped(unsafe { Mmap::map(&file) }?)), checksum: None, tuned: Filters::new() };
         weights
             .check()
             .with_context(|| format!("{} is not the model.safetensors of timm/vgg16.tv_in1k", path.display()))?;
@@ -78,7 +83,7 @@ impl Weights {
             (name, TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).expect("drawn to shape"))
         });
         Self {
-            file: Arc::new(safetensors::serialize(views, None).expect("the tensors are valid")),
+            file: Arc::new(Bytes::Drawn(safetensors::serialize(views, None).expect("the tensors are valid"))),
             checksum: None,
             tuned: Filters::new(),
         }
@@ -99,7 +104,18 @@ impl Weights {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        (*self.file).as_ref()
+        match &*self.file {
+            Bytes::Mapped(map) => map,
+            Bytes::Drawn(bytes) => bytes,
+        }
+    }
+
+    /// Lets go of the pages read so far, or the whole file would count as this process's memory.
+    fn release(&self) {
+        if let Bytes::Mapped(map) = &*self.file {
+            // SAFETY: the mapping is a shared one of a file, so a page that is read again has the same bytes.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 
     /// The file's SHA-256, which tells whether stored features came from these weights.
@@ -108,15 +124,21 @@ impl Weights {
     }
 
     /// A layer's weights and biases.
-    pub fn values(&self, layer: &Layer) -> [Cow<'_, [f32]>; 2] {
+    pub fn values(&self, layer: &Layer) -> [Vec<f32>; 2] {
+        self.values_of(layer, 0..layer.outputs)
+    }
+
+    /// The same, for some of its `outputs`. They are copied, since the published file does not align its floats.
+    pub fn values_of(&self, layer: &Layer, outputs: Range<usize>) -> [Vec<f32>; 2] {
         let file = SafeTensors::deserialize(self.bytes()).expect("checked when opened");
-        tensors(layer).map(|(name, _)| {
-            if let Some(tuned) = self.tuned.get(&name) {
-                return Cow::Borrowed(tuned.as_slice());
-            }
-            let bytes = file.tensor(&name).expect("checked when opened").data();
-            bytemuck::try_cast_slice(bytes).map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::Borrowed)
-        })
+        let values = tensors(layer).map(|(name, shape)| {
+            let each: usize = shape[1..].iter().product();
+            let all = self.tuned.get(&name).map(|tuned| bytemuck::cast_slice(tuned));
+            let all = all.unwrap_or_else(|| file.tensor(&name).expect("checked when opened").data());
+            bytemuck::pod_collect_to_vec(&all.as_chunks::<4>().0[outputs.start * each..outputs.end * each])
+        });
+        self.release();
+        values
     }
 
     /// The weights and biases of some of a layer's `outputs`.
@@ -126,8 +148,8 @@ impl Weights {
         outputs: Range<usize>,
         device: &Device,
     ) -> candle_core::Result<(Tensor, Tensor)> {
-        let ([weights, biases], part) = (self.values(layer), Layer { outputs: outputs.len(), ..*layer });
-        let weights = &weights[outputs.start * layer.fan_in()..outputs.end * layer.fan_in()];
-        Ok((Tensor::from_slice(weights, &part.shape(), device)?, Tensor::new(&biases[outputs], device)?))
+        let part = Layer { outputs: outputs.len(), ..*layer };
+        let [weights, biases] = self.values_of(layer, outputs);
+        Ok((Tensor::from_vec(weights, &part.shape(), device)?, Tensor::new(biases, device)?))
     }
 }

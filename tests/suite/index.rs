@@ -14,27 +14,27 @@ use tempfile::TempDir;
 
 use crate::support::{id, service, unique};
 
-const MODEL: ModelNumber = ModelNumber(1);
-const SHAPE: Shape = Shape { style: 2, detail: 1, distance: Distance::Dot };
+pub const MODEL: ModelNumber = ModelNumber(1);
+pub const SHAPE: Shape = Shape { style: 2, detail: 1, distance: Distance::Dot };
 
-struct Backend {
+pub struct Backend {
     settings: Settings,
     _folder: TempDir,
 }
 
 impl Backend {
-    fn new(url: Option<String>) -> Self {
+    pub fn new(url: Option<String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
         (settings.qdrant.url, settings.qdrant.alias) = (url, unique("goeswith_test"));
         Self { settings, _folder: folder }
     }
 
-    async fn open(&self) -> Arc<dyn Index> {
+    pub async fn open(&self) -> Arc<dyn Index> {
         index::open(&self.settings, "catalog").await.unwrap()
     }
 
-    async fn with(&self, updates: Vec<Update>) -> Arc<dyn Index> {
+    pub async fn with(&self, updates: Vec<Update>) -> Arc<dyn Index> {
         let index = self.open().await;
         index.create(MODEL, SHAPE).await.unwrap();
         index.write(MODEL, updates).await.unwrap();
@@ -73,17 +73,17 @@ contract!(
     models_have_separate_indexes_that_can_be_emptied_and_removed,
 );
 
-fn update(change: i64, item: &str, nearness: f32, attributes: Value) -> Update {
+pub fn update(change: i64, item: &str, nearness: f32, attributes: Value) -> Update {
     let embedding = Embedding { style: vec![nearness, 1.0], detail: vec![change as f32] };
     let point = Point {
         category: Category::new("tops").unwrap(),
         attributes: attributes.as_object().unwrap().clone(),
         embedding,
     };
-    Update { change, id: id(item), point: Some(point) }
+    Update { change, id: id(item), source: "photo".into(), point: Some(point) }
 }
 
-async fn found(index: &dyn Index, model: ModelNumber, conditions: Vec<Condition>) -> String {
+pub async fn found(index: &dyn Index, model: ModelNumber, conditions: Vec<Condition>) -> String {
     let hits = index.search(model, Search { style: vec![1.0, 0.0], conditions, limit: 10 }).await.unwrap();
     hits.iter().map(|hit| hit.id.as_str()).collect()
 }
@@ -143,7 +143,7 @@ async fn writes_replace_and_remove_and_outlast_the_process(backend: &Backend) {
             update(3, "c", 0.3, json!({})),
         ])
         .await;
-    let gone = |change, item| Update { change, id: id(item), point: None };
+    let gone = |change, item| Update { change, id: id(item), source: "photo".into(), point: None };
     index.write(MODEL, vec![update(4, "a", 0.9, json!({})), gone(5, "never there"), gone(7, "b")]).await.unwrap();
     index.tidy(MODEL).await.unwrap();
     drop(index);
@@ -182,6 +182,27 @@ async fn an_embedded_index_that_is_damaged_or_another_catalogs_is_not_used() {
     assert_eq!(backend.open().await.newest_change(MODEL).await.unwrap(), None);
 }
 
+#[cfg(feature = "embedded")]
+#[tokio::test]
+async fn the_embedded_log_is_trimmed_at_start_and_later_writes_still_count() {
+    let backend = Backend::new(None);
+    let closed_files = || {
+        let log = std::fs::read_dir(backend.settings.data_dir.join("index/model-1/0/wal")).unwrap();
+        log.filter(|file| file.as_ref().unwrap().file_name().to_string_lossy().starts_with("closed")).count()
+    };
+    let index = backend.with(vec![update(1, "a", 0.5, json!({}))]).await;
+    for change in 2..40 {
+        index.write(MODEL, vec![update(change, "b", 0.1, json!({"text": "x".repeat(500_000)}))]).await.unwrap();
+    }
+    drop(index);
+    assert!(closed_files() > 2);
+
+    let index = backend.open().await;
+    assert_eq!((index.newest_change(MODEL).await.unwrap(), closed_files()), (Some(39), 1));
+    index.write(MODEL, vec![update(40, "b", 0.9, json!({}))]).await.unwrap();
+    assert_eq!(found(&*index, MODEL, Vec::new()).await, "ba");
+}
+
 #[tokio::test]
 async fn a_server_holds_off_stale_writes_and_serves_outside_clients_through_the_alias() {
     let Some(url) = service("TEST_QDRANT_URL") else { return };
@@ -191,7 +212,7 @@ async fn a_server_holds_off_stale_writes_and_serves_outside_clients_through_the_
             .with(vec![
                 update(4, "a", 0.5, json!({})),
                 update(5, "c", 0.4, json!({})),
-                Update { change: 6, id: id("b"), point: None },
+                Update { change: 6, id: id("b"), source: "photo".into(), point: None },
             ])
             .await;
         index.write(MODEL, vec![update(1, "c", 0.9, json!({})), update(2, "b", 0.9, json!({}))]).await.unwrap();

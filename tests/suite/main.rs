@@ -1,6 +1,7 @@
 //! Tests through real parts. They are one binary, because linking takes longer than most of them do.
 
 mod access;
+mod amendments;
 mod api;
 mod backup;
 mod catalog;

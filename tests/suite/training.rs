@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::support::daemon::Setup;
 use crate::support::{Site, accepted, service, unique};
-use goeswith::synthetic::Shop;
+use goeswith::synthetic::{Shop, TASTES};
 
 async fn site_with(shop: Shop) -> Site {
     let site = Site::new(None).await;
@@ -146,6 +146,26 @@ async fn a_worse_or_diverged_candidate_never_goes_live_by_itself() {
     quick(&site).run(&["models", "activate", "2"]).await.unwrap();
     assert_eq!(site.catalog.lineup().await.unwrap().next, Some(worse.number));
     assert!(quick(&site).run(&["models", "activate", "3"]).await.unwrap_err().contains("never fitted"));
+}
+
+#[tokio::test]
+async fn the_re_ranker_finds_its_best_far_down_a_crowded_category() {
+    let shop = Shop { categories: 2, variants: 150, outfits: 600 };
+    let site = site_with(shop).await;
+    train(&site, |training| training.metric.weights = vec![1.0]).await;
+    let daemon = quick(&site).with("training.automatic", false).serve().await;
+    assert_eq!(daemon.settled().await["model"]["active"], 1);
+    let rivals = Vec::from_iter((0..TASTES * shop.variants).map(|at| Shop::id(1, at % TASTES, at / TASTES)));
+    let mut among_the_best = 0;
+    for query in (0..TASTES).map(|taste| Shop::id(0, taste, 0)) {
+        let pairs = Vec::from_iter(rivals.iter().map(|rival| [&query, rival]));
+        let scores = daemon.post("/v1/scores", json!({"pairs": pairs})).await.1["scores"].take();
+        let mut ranked = Vec::from_iter(serde_json::from_value::<Vec<f64>>(scores).unwrap().into_iter().zip(&rivals));
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let matches = daemon.match_ids(json!({"items": [query], "categories": ["c1"]})).await;
+        among_the_best += ranked[..10].iter().filter(|(_, rival)| matches.contains(rival)).count();
+    }
+    assert!(among_the_best >= 54, "{among_the_best} of 60");
 }
 
 async fn models_switch_under_queries_and_events(site: Site, setup: Setup) {

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 use qdrant_edge::{
     CreateIndex, EdgeConfig, EdgeOptimizersConfig, EdgeVectorParams, FieldIndexOperations, HnswIndexConfig, JsonPath,
-    NamedQuery, PayloadSchemaType, PointId, PointStruct, PointStructPersisted, QueryEnum, QueryRequest, Record,
-    ScoredPoint, ScoringQuery, SearchParams, UpdateOperation, VectorInternal, VectorStructInternal, Vectors,
+    NamedQuery, PayloadFieldSchema, PointId, PointStruct, PointStructPersisted, QueryEnum, QueryRequest, Record,
+    ScoringQuery, SearchParams, UpdateOperation, VectorInternal, VectorStorageDatatype, VectorStructInternal, Vectors,
     WalOptions, WithPayloadInterface, WithVector,
 };
 use serde_json::{Value, json};
@@ -20,16 +20,19 @@ pub fn config(shape: Shape) -> EdgeConfig {
         Distance::Euclid => qdrant_edge::Distance::Euclid,
     };
     // Writes wait while a graph is built, so build none until a search would use it.
-    let graph_from_kb = 4 * EXACT_SEARCH_KB * shape.style.max(shape.detail) / shape.style;
+    let graph_from_kb = 4 * EXACT_SEARCH_KB * shape.style.max(shape.detail / 2) / shape.style;
+    // Every search names its categories, so each has a graph of its own and there is none of all points.
+    let graphs =
+        HnswIndexConfig { m: 0, payload_m: Some(16), full_scan_threshold: EXACT_SEARCH_KB, ..Default::default() };
     let mut config = EdgeConfig::builder()
         .vector(STYLE, EdgeVectorParams::builder(shape.style, distance).build())
-        .hnsw_config(HnswIndexConfig { full_scan_threshold: EXACT_SEARCH_KB, ..Default::default() })
+        .hnsw_config(graphs)
         .optimizers(EdgeOptimizersConfig { indexing_threshold: Some(graph_from_kb), ..Default::default() })
         .wal_options(WalOptions { segment_capacity: 4 << 20, ..Default::default() });
     if shape.detail > 0 {
-        let no_graph = HnswIndexConfig { m: 0, ..Default::default() };
+        let no_graph = HnswIndexConfig { m: 0, payload_m: Some(0), ..Default::default() };
         let detail = EdgeVectorParams::builder(shape.detail, qdrant_edge::Distance::Dot).on_disk(true);
-        config = config.vector(DETAIL, detail.hnsw_config(no_graph).build());
+        config = config.vector(DETAIL, detail.datatype(VectorStorageDatatype::Float16).hnsw_config(no_graph).build());
     }
     config.build()
 }
@@ -37,15 +40,16 @@ pub fn config(shape: Shape) -> EdgeConfig {
 pub fn field_index(field: &Field, kind: FieldKind) -> Result<UpdateOperation> {
     let path = field.0.parse().map_err(|()| Fault::Fatal(anyhow!("{:?} is not a payload path", field.0)))?;
     let kind = match kind {
-        FieldKind::Keyword => PayloadSchemaType::Keyword,
-        FieldKind::Float => PayloadSchemaType::Float,
-        FieldKind::Bool => PayloadSchemaType::Bool,
+        FieldKind::Keyword => "keyword",
+        FieldKind::Float => "float",
+        FieldKind::Bool => "bool",
     };
-    Ok(typed_field_index(path, kind))
+    let schema = serde_json::from_value(json!({"type": kind, "enable_hnsw": *field == Field::CATEGORY}))?;
+    Ok(described_field_index(path, PayloadFieldSchema::FieldParams(schema)))
 }
 
-pub fn typed_field_index(field_name: JsonPath, kind: PayloadSchemaType) -> UpdateOperation {
-    let index = CreateIndex { field_name, field_schema: Some(kind.into()) };
+pub fn described_field_index(field_name: JsonPath, schema: PayloadFieldSchema) -> UpdateOperation {
+    let index = CreateIndex { field_name, field_schema: Some(schema) };
     UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(index))
 }
 
@@ -60,6 +64,9 @@ pub fn copied_point(record: Record) -> Option<PointStructPersisted> {
 }
 
 pub fn query(search: Search) -> Result<QueryRequest> {
+    // Categories that are too small for a graph can add up to a size at which the engine would look for one.
+    let names_one = |condition: &Condition| matches!(condition, Condition::Text(field, any) if *field == Field::CATEGORY && any.len() == 1);
+    let exact = !search.conditions.iter().any(names_one);
     let nearest = NamedQuery { query: VectorInternal::Dense(search.style), using: Some(STYLE.into()) };
     Ok(QueryRequest {
         prefetches: Vec::new(),
@@ -68,9 +75,9 @@ pub fn query(search: Search) -> Result<QueryRequest> {
         score_threshold: None,
         limit: search.limit,
         offset: 0,
-        params: Some(SearchParams { hnsw_ef: Some(HNSW_BEAM), ..Default::default() }),
-        with_vector: WithVector::Bool(true),
-        with_payload: WithPayloadInterface::Bool(true),
+        params: Some(SearchParams { hnsw_ef: Some(HNSW_BEAM), exact, ..Default::default() }),
+        with_vector: WithVector::Bool(false),
+        with_payload: WithPayloadInterface::Bool(false),
     })
 }
 
@@ -80,6 +87,8 @@ fn conditions(all: &[Condition]) -> Value {
 
 fn condition(wanted: &Condition) -> Value {
     match wanted {
+        // For a list, the engine keeps a set of the points that it has seen.
+        Condition::Text(field, any) if any.len() == 1 => json!({"key": field.0, "match": {"value": any[0]}}),
         Condition::Text(field, any) => json!({"key": field.0, "match": {"any": any}}),
         Condition::Flag(field, value) => json!({"key": field.0, "match": {"value": value}}),
         Condition::Number(field, bounds) => json!({"key": field.0, "range": bounds}),
@@ -89,7 +98,7 @@ fn condition(wanted: &Condition) -> Value {
     }
 }
 
-pub fn hit(point: ScoredPoint) -> Result<Hit> {
+pub fn hit(point: Record) -> Result<Hit> {
     let mut vectors = match point.vector {
         Some(VectorStructInternal::Named(vectors)) => vectors,
         _ => Default::default(),

@@ -1,7 +1,9 @@
 //! Qdrant's engine in this process, with a folder for each model.
 
+mod amend;
 mod convert;
 mod store;
+mod wearers;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,9 +13,10 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use anyhow::anyhow;
 use async_trait::async_trait;
 use tokio::task::spawn_blocking;
+use uuid::Uuid;
 
 use self::store::Store;
-use super::{Hit, Index, Search, Update};
+use super::{Amendment, Hit, Index, Search, Update};
 use crate::catalog::ModelNumber;
 use crate::fault::{Fault, Result};
 use crate::model::Shape;
@@ -27,20 +30,26 @@ struct Stores {
     open: RwLock<HashMap<ModelNumber, Arc<Store>>>,
     /// The engine loses data if updates, flushes and optimisation overlap. A cancelled call goes on
     /// in its thread, so one caller at a time is not enough to rule that out.
-    write_turn: Mutex<()>,
+    write_turns: Mutex<HashMap<ModelNumber, Arc<Mutex<()>>>>,
 }
 
 impl Embedded {
     pub fn new(root: PathBuf, catalog_id: &str) -> Result<Self> {
         std::fs::create_dir_all(&root)?;
         let catalog_id = catalog_id.to_owned();
-        Ok(Self(Arc::new(Stores { root, catalog_id, open: Default::default(), write_turn: Default::default() })))
+        Ok(Self(Arc::new(Stores { root, catalog_id, open: Default::default(), write_turns: Default::default() })))
     }
 
-    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce(&Stores) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        model: ModelNumber,
+        work: impl FnOnce(&Stores) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let stores = self.0.clone();
         let work = move || {
-            let _turn = stores.write_turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let turn =
+                stores.write_turns.lock().unwrap_or_else(PoisonError::into_inner).entry(model).or_default().clone();
+            let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
             // The engine panics when it cannot flush.
             let failed = |_| Err(Fault::Outage(anyhow!("the embedded index cannot write: is the disk full?")));
             catch_unwind(AssertUnwindSafe(|| work(&stores))).unwrap_or_else(failed)
@@ -83,7 +92,7 @@ impl Stores {
 #[async_trait]
 impl Index for Embedded {
     async fn newest_change(&self, model: ModelNumber) -> Result<Option<i64>> {
-        self.in_turn(move |stores| {
+        self.in_turn(model, move |stores| {
             if stores.get(model).is_err() {
                 stores.set(model, Store::load(&stores.folder(model), &stores.catalog_id));
             }
@@ -97,7 +106,7 @@ impl Index for Embedded {
     }
 
     async fn create(&self, model: ModelNumber, shape: Shape) -> Result<()> {
-        self.in_turn(move |stores| {
+        self.in_turn(model, move |stores| {
             stores.remove(model)?;
             stores.set(model, Some(Store::create(&stores.folder(model), &stores.catalog_id, shape)?));
             Ok(())
@@ -106,11 +115,19 @@ impl Index for Embedded {
     }
 
     async fn write(&self, model: ModelNumber, updates: Vec<Update>) -> Result<()> {
-        self.in_turn(move |stores| stores.get(model)?.write(updates)).await
+        self.in_turn(model, move |stores| stores.get(model)?.write(updates)).await
+    }
+
+    fn amends(&self) -> bool {
+        true
+    }
+
+    async fn amend(&self, model: ModelNumber, amendments: Vec<Amendment>) -> Result<Vec<Amendment>> {
+        self.in_turn(model, move |stores| stores.get(model)?.amend(amendments)).await
     }
 
     async fn tidy(&self, model: ModelNumber) -> Result<()> {
-        self.in_turn(move |stores| {
+        self.in_turn(model, move |stores| {
             let store = stores.get(model)?;
             if !store.has_outgrown_log()? {
                 return store.optimise();
@@ -123,9 +140,14 @@ impl Index for Embedded {
         .await
     }
 
-    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
+    async fn nearest(&self, model: ModelNumber, search: Search) -> Result<Vec<Uuid>> {
         let stores = self.0.clone();
-        spawn_blocking(move || stores.get(model)?.search(search)).await?
+        spawn_blocking(move || stores.get(model)?.nearest(search)).await?
+    }
+
+    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>> {
+        let (stores, points) = (self.0.clone(), Vec::from_iter(points.iter().copied().map(qdrant_edge::PointId::Uuid)));
+        spawn_blocking(move || stores.get(model)?.fetch(&points)).await?
     }
 
     /// No outside client can reach this engine.
@@ -134,15 +156,14 @@ impl Index for Embedded {
     }
 
     async fn retain(&self, keep: &[ModelNumber]) -> Result<()> {
-        let keep = keep.to_vec();
-        self.in_turn(move |stores| {
-            for entry in std::fs::read_dir(&stores.root)? {
-                let name = entry?.file_name();
-                let model = name.to_str().and_then(|name| name.strip_prefix("model-")?.parse().ok()).map(ModelNumber);
-                model.filter(|model| !keep.contains(model)).map(|model| stores.remove(model)).transpose()?;
+        let root = self.0.root.clone();
+        for entry in spawn_blocking(move || std::fs::read_dir(root)?.collect::<std::io::Result<Vec<_>>>()).await?? {
+            let name = entry.file_name();
+            let model = name.to_str().and_then(|name| name.strip_prefix("model-")?.parse().ok()).map(ModelNumber);
+            if let Some(model) = model.filter(|model| !keep.contains(model)) {
+                self.in_turn(model, move |stores| stores.remove(model)).await?;
             }
-            Ok(())
-        })
-        .await
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! One model's index on disk: `state.json`, and the engine's files in the generation that it names.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,19 +9,22 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use anyhow::{anyhow, ensure};
 use qdrant_edge::{
-    EdgeConfig, EdgeShard, OperationError, PointInsertOperations, PointOperations, PointStructPersisted, ScrollRequest,
-    UpdateOperation, WithPayloadInterface, WithVector,
+    EdgeConfig, EdgeShard, OperationError, PayloadFieldSchema, PointId, PointInsertOperations, PointOperations,
+    PointStructPersisted, ScoredPoint, ScrollRequest, UpdateOperation, WithPayloadInterface, WithVector,
 };
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::convert;
+use super::wearers::Wearers;
+use super::{amend, convert};
+use crate::event::Attributes;
 use crate::fault::{Fault, Result};
 use crate::index::point::missing_indexes;
-use crate::index::{Hit, Search, Update, point_id};
+use crate::index::{Amendment, Hit, Search, Update, point_id};
 use crate::model::Shape;
 
 const STATE_FILE: &str = "state.json";
-/// The engine never trims its write-ahead log, so past this size the points move to a new generation.
+/// The engine's write-ahead log cannot be trimmed while it is open, so past this size the points move to a new generation.
 const LOG_BYTES: u64 = if cfg!(test) { 1 << 20 } else { 256 << 20 };
 const LOG_BYTES_FOR_EACH_POINT: u64 = 16 << 10;
 
@@ -33,6 +37,7 @@ struct State {
 
 pub struct Store {
     shard: EdgeShard,
+    wearers: Wearers,
     folder: PathBuf,
     catalog: String,
     generation: u64,
@@ -66,6 +71,7 @@ impl Store {
 
     fn new(shard: EdgeShard, folder: &Path, State { catalog, generation, newest_change }: State) -> Self {
         Self {
+            wearers: Wearers::of(&shard),
             shard,
             folder: folder.to_owned(),
             catalog,
@@ -87,6 +93,7 @@ impl Store {
                 ensure!(fs::read_dir(files.join(part))?.next().is_some(), "its {part} folder is empty");
             }
             remove_folder(&files.join("temp_segments"))?;
+            trim_log(&files.join("wal"))?;
             let shard = catch_unwind(AssertUnwindSafe(|| EdgeShard::load(&files, None)));
             let store = Self::new(shard.map_err(|_| anyhow!("its files are damaged"))??, folder, state);
             store.remove_other_generations()?;
@@ -137,14 +144,36 @@ impl Store {
         self.alter(|| self.apply(updates))
     }
 
-    fn apply(&self, updates: Vec<Update>) -> Result<()> {
-        let indexed = self.shard.info().payload_schema.keys().map(ToString::to_string).collect();
-        for (field, kind) in missing_indexes(&indexed, &updates) {
-            self.shard.update(convert::field_index(&field, kind)?)?;
+    pub fn amend(&self, amendments: Vec<Amendment>) -> Result<Vec<Amendment>> {
+        let new_indexes = self.new_indexes(amendments.iter().map(|amendment| &amendment.attributes))?;
+        self.wearers.expect(amendments.iter().map(|amendment| &amendment.attributes));
+        let changes = Vec::from_iter(amendments.iter().map(|amendment| amendment.change));
+        let (operations, others) = amend::plan(&self.shard, amendments)?;
+        let is_other = |change: &i64| others.binary_search_by_key(change, |other| other.change).is_ok();
+        if let Some(last) = changes.into_iter().rfind(|change| !is_other(change)) {
+            self.save_state(last.max(self.newest_change()))?;
+            self.alter(|| {
+                new_indexes.into_iter().chain(operations).try_for_each(|operation| self.shard.update(operation))?;
+                self.shard.flush();
+                Ok(())
+            })?;
         }
+        Ok(others)
+    }
+
+    fn new_indexes<'a>(&self, attributes: impl Iterator<Item = &'a Attributes>) -> Result<Vec<UpdateOperation>> {
+        let indexed = self.shard.info().payload_schema.keys().map(ToString::to_string).collect();
+        missing_indexes(&indexed, attributes).iter().map(|(field, kind)| convert::field_index(field, *kind)).collect()
+    }
+
+    fn apply(&self, updates: Vec<Update>) -> Result<()> {
+        for index in self.new_indexes(updates.iter().filter_map(Update::attributes))? {
+            self.shard.update(index)?;
+        }
+        self.wearers.expect(updates.iter().filter_map(Update::attributes));
         let (kept, gone): (Vec<_>, Vec<_>) = updates.into_iter().partition(|update| update.point.is_some());
         if !gone.is_empty() {
-            let ids = gone.iter().map(|update| qdrant_edge::PointId::Uuid(point_id(&update.id))).collect();
+            let ids = gone.iter().map(|update| PointId::Uuid(point_id(&update.id))).collect();
             self.shard.update(UpdateOperation::PointOperation(PointOperations::DeletePoints { ids }))?;
         }
         self.upsert(kept.into_iter().map(convert::point).collect())?;
@@ -169,8 +198,21 @@ impl Store {
         })
     }
 
-    pub fn search(&self, search: Search) -> Result<Vec<Hit>> {
-        self.shard.query(convert::query(search)?)?.into_iter().map(convert::hit).collect()
+    pub fn nearest(&self, search: Search) -> Result<Vec<Uuid>> {
+        let uuid = |point: ScoredPoint| if let PointId::Uuid(id) = point.id { Some(id) } else { None };
+        let Search { style, conditions, limit } = search;
+        self.wearers.sparing(conditions, |conditions| {
+            Ok(self
+                .shard
+                .query(convert::query(Search { style, conditions, limit })?)?
+                .into_iter()
+                .filter_map(uuid)
+                .collect())
+        })
+    }
+
+    pub fn fetch(&self, points: &[PointId]) -> Result<Vec<Hit>> {
+        self.shard.retrieve(points, None, Some(WithVector::Bool(true)))?.into_iter().map(convert::hit).collect()
     }
 
     pub fn has_outgrown_log(&self) -> Result<bool> {
@@ -183,9 +225,10 @@ impl Store {
     pub fn copy(&self) -> Result<Self> {
         let newest_change = self.newest_change();
         let state = State { catalog: self.catalog.clone(), generation: self.generation + 1, newest_change };
-        let copy = Self::empty(&self.folder, state, self.shard.config().clone())?;
+        let mut copy = Self::empty(&self.folder, state, self.shard.config().clone())?;
         for (field, index) in self.shard.info().payload_schema {
-            copy.shard.update(convert::typed_field_index(field, index.data_type))?;
+            let schema = index.params.map_or(index.data_type.into(), PayloadFieldSchema::FieldParams);
+            copy.shard.update(convert::described_field_index(field, schema))?;
         }
         let mut page = ScrollRequest {
             offset: None,
@@ -206,6 +249,7 @@ impl Store {
         copy.shard.flush();
         copy.shard.optimize()?;
         copy.shard.flush();
+        copy.wearers = Wearers::of(&copy.shard);
         copy.save_state(newest_change).map(|()| copy)
     }
 
@@ -218,6 +262,16 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// The engine reads its whole log into memory when it opens, yet needs only where the last closed file ends.
+/// The oldest go first, since it refuses a gap.
+fn trim_log(log: &Path) -> Result<()> {
+    let names = fs::read_dir(log)?.map(|file| Ok(file?.file_name())).collect::<Result<Vec<_>>>()?;
+    let starts = names.iter().filter_map(|name| name.to_str()?.strip_prefix("closed-")?.parse().ok());
+    let mut starts = BTreeSet::<u64>::from_iter(starts);
+    starts.pop_last();
+    Ok(starts.into_iter().try_for_each(|start| fs::remove_file(log.join(format!("closed-{start}"))))?)
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {
@@ -247,7 +301,7 @@ mod tests {
             let attributes = json!({"price": change, "text": "x".repeat(100_000)}).as_object().unwrap().clone();
             let embedding = Embedding { style: vec![1.0, 0.0], detail: Vec::new() };
             let point = Some(Point { category: Category::new("tops").unwrap(), attributes, embedding });
-            Update { change, id: ItemId::new((change % 10).to_string()).unwrap(), point }
+            Update { change, id: ItemId::new((change % 10).to_string()).unwrap(), source: String::new(), point }
         };
         for first in [1, 11, 21, 31] {
             index.write(model, (first..first + 10).map(update).collect()).await.unwrap();

@@ -7,7 +7,7 @@ use qdrant_client::qdrant::r#match::MatchValue;
 use qdrant_client::qdrant::vector_output::Vector;
 use qdrant_client::qdrant::{
     self, CreateCollectionBuilder, FieldType, Filter, HnswConfigDiffBuilder, PointStruct, QueryPointsBuilder, Range,
-    RepeatedStrings, ScoredPoint, SearchParamsBuilder, VectorParamsBuilder, VectorsConfigBuilder,
+    RepeatedStrings, RetrievedPoint, SearchParamsBuilder, VectorParamsBuilder, VectorsConfigBuilder,
 };
 
 use crate::fault::Result;
@@ -24,6 +24,7 @@ pub fn collection(name: String, shape: Shape) -> CreateCollectionBuilder {
     vectors.add_named_vector_params(STYLE, VectorParamsBuilder::new(shape.style as u64, distance));
     if shape.detail > 0 {
         let detail = VectorParamsBuilder::new(shape.detail as u64, qdrant::Distance::Dot).on_disk(true);
+        let detail = detail.datatype(qdrant::Datatype::Float16);
         vectors.add_named_vector_params(DETAIL, detail.hnsw_config(HnswConfigDiffBuilder::default().m(0)));
     }
     let graph = HnswConfigDiffBuilder::default().full_scan_threshold(EXACT_SEARCH_KB as u64);
@@ -53,8 +54,13 @@ pub fn query(collection: String, search: Search) -> QueryPointsBuilder {
         .filter(Filter::must(search.conditions.into_iter().map(condition)))
         .params(SearchParamsBuilder::default().hnsw_ef(HNSW_BEAM as u64))
         .limit(search.limit as u64)
-        .with_payload(true)
-        .with_vectors(true)
+}
+
+pub fn uuid(id: qdrant::PointId) -> Option<uuid::Uuid> {
+    match id.point_id_options? {
+        qdrant::point_id::PointIdOptions::Uuid(text) => text.parse().ok(),
+        qdrant::point_id::PointIdOptions::Num(_) => None,
+    }
 }
 
 fn condition(wanted: Condition) -> qdrant::Condition {
@@ -72,7 +78,7 @@ fn condition(wanted: Condition) -> qdrant::Condition {
     }
 }
 
-pub fn hit(point: ScoredPoint) -> Result<Hit> {
+pub fn hit(point: RetrievedPoint) -> Result<Hit> {
     Hit::from_parts(Payload::from(point.payload).into(), |name| {
         match point.vectors.as_ref()?.get_vector_by_name(name)? {
             Vector::Dense(vector) => Some(vector.data),

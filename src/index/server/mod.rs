@@ -10,11 +10,12 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use qdrant_client::qdrant::{
     CollectionInfo, CountPointsBuilder, CreateAliasBuilder, CreateFieldIndexCollectionBuilder, Direction, FieldType,
-    Filter, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, UpdateStatus, UpsertPointsBuilder,
-    WriteOrdering, WriteOrderingType,
+    Filter, GetPointsBuilder, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, UpdateStatus,
+    UpsertPointsBuilder, WriteOrdering, WriteOrderingType,
 };
 use qdrant_client::{Qdrant, QdrantError};
 use tokio::sync::Mutex;
+use uuid::Uuid;
 
 use super::point::missing_indexes;
 use super::{Field, Hit, Index, Search, Update};
@@ -170,7 +171,7 @@ impl Index for Server {
 
         let mut indexed_fields = self.indexed_fields.lock().await;
         let indexed = indexed_fields.entry(model).or_default();
-        for (field, kind) in missing_indexes(indexed, &updates) {
+        for (field, kind) in missing_indexes(indexed, updates.iter().filter_map(Update::attributes)) {
             self.index_field(model, &field, convert::field_type(kind)).await?;
             indexed.insert(field.0.into_owned());
         }
@@ -191,9 +192,23 @@ impl Index for Server {
         Ok(())
     }
 
-    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
+    async fn nearest(&self, model: ModelNumber, search: Search) -> Result<Vec<Uuid>> {
         let found = self.client.query(convert::query(self.collection(model), search)).await?;
-        found.result.into_iter().map(convert::hit).collect()
+        Ok(found.result.into_iter().filter_map(|point| convert::uuid(point.id?)).collect())
+    }
+
+    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>> {
+        if points.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids = Vec::from_iter(points.iter().map(|id| id.to_string().into()));
+        let wanted = GetPointsBuilder::new(self.collection(model), ids).with_payload(true).with_vectors(true);
+        // A removed item's point has only its change number.
+        let found = self.client.get_points(wanted).await?.result.into_iter();
+        let found = found.filter(|point| point.payload.contains_key(&*Field::ID.0));
+        let mut found: HashMap<_, _> =
+            found.filter_map(|point| Some((convert::uuid(point.id.clone()?)?, point))).collect();
+        points.iter().filter_map(|id| found.remove(id)).map(convert::hit).collect()
     }
 
     async fn publish(&self, model: ModelNumber) -> Result<()> {

@@ -66,6 +66,8 @@ impl Consumer {
             ("auto.commit.interval.ms", "1000"),
             ("topic.metadata.refresh.interval.ms", "5000"),
             ("fetch.queue.backoff.ms", "50"),
+            // librdkafka would hold 100,000 events of a backlog in memory.
+            ("queued.min.messages", "10000"),
             ("statistics.interval.ms", "2000"),
         ];
         // The newer protocol leaves these to the broker, and refuses them here.

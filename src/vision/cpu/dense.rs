@@ -1,7 +1,5 @@
-//! fc6 and fc7. Their time goes into reading weights, so those are kept as 16-bit integers, and only
+//! fc6 and fc7. Their time goes into reading weights, so those are kept as bytes, and only
 //! those of inputs that are not zero are read.
-
-use std::borrow::Cow;
 
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
@@ -10,6 +8,7 @@ use super::arithmetic::Floats;
 use super::maps::Aligned;
 use super::product::{PANEL, Rows, multiply, pack, prefetch};
 use super::rounding::round_row;
+use crate::vision::Weights;
 use crate::vision::layers::Layer;
 
 /// Inputs whose weights are widened at once: they stay in the first-level cache.
@@ -21,27 +20,35 @@ pub struct Dense {
     arch: Arch,
     inputs: usize,
     panels: Vec<Panel>,
-    biases: Vec<f32>,
 }
 
 struct Panel {
-    weights: Vec<[i16; PANEL]>,
+    weights: Vec<[i8; PANEL]>,
     /// What a unit of each output is worth.
     units: Vec<f32>,
+    biases: Vec<f32>,
 }
 
 impl Dense {
-    pub fn new(arch: Arch, layer: &Layer, [weights, biases]: &[Cow<[f32]>; 2]) -> Self {
+    pub fn new(arch: Arch, layer: &Layer, file: &Weights) -> Self {
         let inputs = layer.fan_in();
-        let panels = weights.par_chunks(PANEL * inputs).map_init(Vec::new, |rounded, weights| {
-            rounded.resize(weights.len(), 0);
-            let rows = weights.chunks(inputs).zip(rounded.chunks_mut(inputs));
-            let units = rows.map(|(row, rounded)| arch.dispatch(|| round_row(row, rounded))).collect();
-            let mut weights = bytemuck::zeroed_vec::<[i16; PANEL]>(inputs);
-            pack(rounded, inputs, weights.as_flattened_mut());
-            Panel { weights, units }
-        });
-        Self { arch, inputs, panels: panels.collect(), biases: biases.to_vec() }
+        let panel = |first: usize| {
+            let [exact, biases] = file.values_of(layer, first..first + PANEL);
+            let mut rounded = vec![0; exact.len()];
+            let rows = exact.chunks(inputs).zip(rounded.chunks_mut(inputs));
+            let units = rows
+                .map(|(row, rounded)| {
+                    arch.dispatch(
+                        #[inline(always)]
+                        || round_row(row, rounded),
+                    )
+                })
+                .collect();
+            let mut weights = bytemuck::zeroed_vec::<[i8; PANEL]>(inputs);
+            pack(&rounded, inputs, weights.as_flattened_mut());
+            Panel { weights, units, biases }
+        };
+        Self { arch, inputs, panels: (0..layer.outputs).into_par_iter().step_by(PANEL).map(panel).collect() }
     }
 
     /// One row of outputs for each row of inputs.
@@ -55,8 +62,9 @@ impl Dense {
         let sums = Vec::<Vec<f32>>::from_par_iter(self.panels.par_iter().map(sums));
         let row = |at: usize| {
             let panels = self.panels.iter().zip(&sums);
-            let outputs = panels.flat_map(move |(panel, sums)| sums[at * PANEL..].iter().zip(&panel.units));
-            outputs.zip(&self.biases).map(|((sum, unit), bias)| (sum * unit + bias).max(0.0))
+            let outputs =
+                panels.flat_map(move |(panel, sums)| sums[at * PANEL..].iter().zip(&panel.units).zip(&panel.biases));
+            outputs.map(|((sum, unit), bias)| (sum * unit + bias).max(0.0))
         };
         (0..count).flat_map(row).collect()
     }
@@ -67,7 +75,7 @@ struct PanelProduct<'a> {
     values: &'a [f32],
     count: usize,
     live: &'a [usize],
-    weights: &'a [[i16; PANEL]],
+    weights: &'a [[i8; PANEL]],
 }
 
 impl WithSimd for PanelProduct<'_> {
@@ -82,7 +90,6 @@ impl WithSimd for PanelProduct<'_> {
             for (wide, &input) in wide.as_chunks_mut::<PANEL>().0.iter_mut().zip(part) {
                 if let Some(&later) = ahead.next() {
                     prefetch(&weights[later][0]);
-                    prefetch(&weights[later][PANEL / 2]);
                 }
                 for (wide, &weight) in wide.iter_mut().zip(&weights[input]) {
                     *wide = weight.into();

@@ -46,7 +46,7 @@ impl FastCpu {
         Self {
             stem: Stem::new(arch, &weights.values(stem)),
             blocks: [first_block].iter().chain(&BLOCKS[1..]).map(|layers| block(layers)).collect(),
-            dense: DENSE.map(|layer| Dense::new(arch, &layer, &weights.values(&layer))),
+            dense: DENSE.map(|layer| Dense::new(arch, &layer, weights)),
         }
     }
 
@@ -119,10 +119,10 @@ mod tests {
     }
 
     fn assert_close(found: &Activations, expected: &Activations) {
-        for (found, expected) in [(&found.blocks, &expected.blocks), (&found.fc7, &expected.fc7)] {
+        for (found, expected, share) in [(&found.blocks, &expected.blocks, 1e-3), (&found.fc7, &expected.fc7, 1e-2)] {
             assert_eq!(found.len(), expected.len());
             let largest = expected.iter().copied().fold(0.0, f32::max);
-            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 3e-3 * largest));
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < share * largest));
         }
     }
 

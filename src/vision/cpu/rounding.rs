@@ -67,12 +67,12 @@ pub fn round_weights(panel: &[f32], words: &mut [f32]) -> [f32; PANEL] {
 
 /// Rounds `row` for sums in floats, which cannot overflow. Returns what a unit is worth.
 #[inline(always)]
-pub fn round_row(row: &[f32], rounded: &mut [i16]) -> f32 {
+pub fn round_row(row: &[f32], rounded: &mut [i8]) -> f32 {
     // The bits of floats that are not negative are in their order, and compare faster.
     let largest = f32::from_bits(row.iter().fold(SHORTEST.to_bits(), |most, value| most.max(value.abs().to_bits())));
-    let scale = INPUT_LENGTH / largest;
+    let scale = f32::from(i8::MAX) / largest;
     for (rounded, value) in rounded.iter_mut().zip(row) {
-        *rounded = (value * scale + ROUNDER).to_bits() as i16;
+        *rounded = (value * scale + ROUNDER).to_bits() as i8;
     }
     scale.recip()
 }

@@ -1,7 +1,5 @@
 //! The first convolution. With three input channels, Winograd's transforms would cost more than they save.
 
-use std::borrow::Cow;
-
 use pulp::{Arch, Simd, WithSimd};
 
 use super::arithmetic::Floats;
@@ -23,7 +21,7 @@ pub struct Stem {
 }
 
 impl Stem {
-    pub fn new(arch: Arch, [weights, biases]: &[Cow<[f32]>; 2]) -> Self {
+    pub fn new(arch: Arch, [weights, biases]: &[Vec<f32>; 2]) -> Self {
         let mut panels = Aligned::zeros(3 * ROW_TAPS * PANEL);
         for (at, &weight) in weights.iter().enumerate() {
             let (output, channel, tap) = (at / 27, at / 9 % 3, at % 9);

@@ -6,7 +6,6 @@
 
 #![expect(clippy::needless_range_loop, reason = "constant bounds are what lets the loops unroll into registers")]
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 
 use pulp::Simd;
@@ -42,7 +41,7 @@ pub struct Winograd {
 }
 
 impl Winograd {
-    pub fn new(processor: Processor, layer: &Layer, [weights, biases]: &[Cow<[f32]>; 2], pools: bool) -> Self {
+    pub fn new(processor: Processor, layer: &Layer, [weights, biases]: &[Vec<f32>; 2], pools: bool) -> Self {
         let inputs = layer.inputs;
         let depth = if processor.has_pairs() { inputs / 2 } else { inputs };
         let [mut panels, mut units] = [depth, 1].map(|each| Aligned::zeros(POSITIONS * each * layer.outputs));
