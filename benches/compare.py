@@ -109,10 +109,11 @@ class Stages:
     def queries(self) -> None:
         items = self.items()
         requests = self.requests(items, 500)
-        bare = float(subprocess.check_output([self.helper, "bare", self.shard()], input=json.dumps(requests).encode()))
+        bare = subprocess.check_output([self.helper, "bare", self.shard()], input=json.dumps(requests).encode())
+        ids, points = map(float, bare.split())
         with daemon(self.goeswith, self.catalog) as running:
             own = median([latencies(running, requests) for _ in range(2)][1])
-            say(stage="matches", ms=own, bare_ms=bare, ratio=own / bare)
+            say(stage="matches", ms=own, bare_ms=points, ratio=own / points, ids_ms=ids, ids_ratio=own / ids)
             whole = [{"items": request["items"]} for request in requests[:100]]
             pairs = [{"pairs": [[a[0], b[0]] for a, b in self.pairs(items)]} for _ in range(10)]
             say(
@@ -158,6 +159,8 @@ class Stages:
         with closing(qdrant.EdgeShard.load(str(shutil.copytree(self.shard(), self.scratch / "shard")))) as shard:
             os.sync()
             python = peer.patch_rate(events(), shard)
+        if url := os.environ.get("TEST_QDRANT_URL"):
+            say(stage="patches", client_ceiling=peer.client_ceiling(events()[:3000], url))
         with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
             alone = rate()
             with backlog(running, topic, upserts(host, self.photos, 20_000)):

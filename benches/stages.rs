@@ -72,12 +72,12 @@ async fn forward(settings: &Settings, photo: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Only the ids of the fewest candidates that the daemon takes, under the request's own filter and the stock rule.
+/// The fewest candidates that the daemon takes, under the request's filter and the stock rule: ids, then whole points.
 #[cfg(feature = "embedded")]
 fn bare(shard: &str) -> anyhow::Result<()> {
     use qdrant_edge::{EdgeShard, NamedQuery, PointId, QueryEnum, QueryRequest, ScoringQuery, SearchParams};
     let shard = EdgeShard::load(shard.as_ref(), None)?;
-    let time = |request: &Value| {
+    let time = |request: &Value, whole: bool| {
         let id = PointId::Uuid(goeswith::index::point_id(&serde_json::from_value(request["items"][0].clone())?));
         let vectors = shard.retrieve(&[id], None, Some(true.into()))?.pop().and_then(|record| record.vector);
         let style = vectors.as_ref().and_then(|vectors| vectors.get("style")).context("the item is not indexed")?;
@@ -95,16 +95,18 @@ fn bare(shard: &str) -> anyhow::Result<()> {
             limit: 36,
             offset: 0,
             params: Some(SearchParams { hnsw_ef: Some(512), ..Default::default() }),
-            with_vector: false.into(),
-            with_payload: false.into(),
+            with_vector: whole.into(),
+            with_payload: whole.into(),
         };
         let started = Instant::now();
         shard.query(query)?;
         anyhow::Ok(started.elapsed())
     };
     let requests: Vec<Value> = serde_json::from_reader(std::io::stdin())?;
-    let both_passes = requests.iter().chain(&requests).map(time).collect::<anyhow::Result<Vec<_>>>()?;
-    say_median(both_passes[requests.len()..].to_vec());
+    for whole in [false, true] {
+        let both_passes = requests.iter().chain(&requests).map(|request| time(request, whole));
+        say_median(both_passes.collect::<anyhow::Result<Vec<_>>>()?.split_off(requests.len()));
+    }
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod maps;
 mod product;
 mod rounding;
 mod stem;
+mod tile;
 mod transforms;
 mod winograd;
 
@@ -114,6 +115,9 @@ mod tests {
 
     fn frame(variant: usize) -> Frame {
         Frame::from_fn(|x, y| {
+            if x < 70 || y > 170 {
+                return [240, 235, y as u8];
+            }
             [(x * (variant + 1)) as u8, (x * y / 7) as u8, ((x / 9 + y / 5 + variant) % 2 * 200) as u8]
         })
     }

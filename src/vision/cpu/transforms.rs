@@ -9,6 +9,7 @@ use pulp::Simd;
 /// Outputs along a tile's side, and the inputs that they depend on.
 pub const TILE: usize = 4;
 pub const SPAN: usize = TILE + 2;
+pub const POSITIONS: usize = SPAN * SPAN;
 
 /// G g, for many kernels at once.
 pub fn of_kernels<const N: usize>([a, b, c]: [&[f32; N]; 3]) -> [[f32; N]; SPAN] {
