@@ -48,7 +48,7 @@ class Stages:
         for latency in (0.0, 0.2):
             rate = self.photo_rate(self.goeswith, latency, len(photos))
             with photo_host(self.folder, latency) as host, TemporaryDirectory() as folder:
-                python = peer.photo_rate(upserts(host, photos, 192), Path(folder))
+                python = peer.photo_rate(upserts(host, photos, 224), Path(folder))
             say(stage="pipeline", latency=latency, per_s=rate, of_embed=rate / embed, peer=python, ratio=rate / python)
 
     def feed(self) -> None:
@@ -73,29 +73,23 @@ class Stages:
     def shard(self) -> Path:
         """The engine's files of the daemon's newest index."""
         newest = max((self.catalog / "index").glob("*/state.json"), key=lambda state: state.stat().st_mtime)
-        return newest.with_name(str(json.loads(newest.read_text())["generation"]))
+        return Path(newest.parent, str(json.loads(newest.read_text())["generation"]))
 
     def index(self) -> None:
         """Builds the index from nothing, and starts again with it."""
         shutil.rmtree(self.catalog / "index", ignore_errors=True)
-        item = self.items()[0][0]
         for stage in ("index", "start"):
             started = time.perf_counter()
             with daemon(self.goeswith, self.catalog) as running:
-                ready = time.perf_counter() - started
-                # A change gets in only once a large index has its graphs.
-                patch = {"type": "item.patch", "id": item, "attributes": {"price": self.random.uniform(5, 200)}}
-                time.sleep(1)
-                running.ask("/v1/events", patch)
-                running.wait_for([patch])
-                settled, status = time.perf_counter() - started - 1, 1000 * timed(running.ask, "/v1/status")
-                say(stage=stage, ready_s=ready, settled_s=settled, status_ms=status, **running.megabytes())
+                ready, status = time.perf_counter() - started, 1000 * timed(running.ask, "/v1/status")
+                say(stage=stage, seconds=ready, status_ms=status, **running.megabytes())
 
     def retrain(self) -> None:
         with daemon(self.goeswith, self.catalog) as running:
             started = time.perf_counter()
             running.ask("/v1/models", {})
-            wait_until(lambda: not running.ask("/v1/status")["model"]["training"], 3)
+            pause = 0.2 + 20 * timed(running.ask, "/v1/status")
+            wait_until(lambda: not running.ask("/v1/status")["model"]["training"], pause)
             model = running.ask("/v1/models")["models"][0]
             fit, whole = model["seconds"], time.perf_counter() - started
             say(stage="retrain", seconds=fit, reindex=whole - fit, state=model["state"], **running.megabytes())
@@ -121,7 +115,7 @@ class Stages:
                 looks_ms=median(latencies(running, whole[:30], "/v1/looks")),
                 thousand_scores_ms=median(latencies(running, pairs, "/v1/scores")),
             )
-            checked = requests[: max(5, 1_000_000 // len(items))]
+            checked = requests[: max(10, 3_000_000 // len(items))]
             say(stage="top ten", queries=len(checked), found=mean(recall(running, items, one) for one in checked))
 
     def pairs(self, items: list[tuple[str, str, Json]]) -> list[list[tuple[str, str, Json]]]:
@@ -137,7 +131,8 @@ class Stages:
             with backlog(running, topic, upserts(host, self.photos, 50_000)):
                 for stage in ("encoding", "encoding and training"):
                     busy = p99(latencies(running, requests, pause=0.01))
-                    say(stage=stage, p99_ms=busy, ratio=busy / idle, **running.megabytes())
+                    training = running.ask("/v1/status")["model"]["training"]
+                    say(stage=stage, p99_ms=busy, ratio=busy / idle, training=training, **running.megabytes())
                     running.ask("/v1/models", {})
         with closing(sqlite3.connect(self.catalog / "catalog.sqlite")) as db, db:
             db.execute("UPDATE meta SET retrains_done = retrains_asked")
@@ -158,7 +153,7 @@ class Stages:
 
         with closing(qdrant.EdgeShard.load(str(shutil.copytree(self.shard(), self.scratch / "shard")))) as shard:
             os.sync()
-            python = peer.patch_rate(events(), shard)
+            python = max(peer.patch_rate(events(), shard, size) for size in (1000, 8000))
         if url := os.environ.get("TEST_QDRANT_URL"):
             say(stage="patches", client_ceiling=peer.client_ceiling(events()[:3000], url))
         with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
@@ -206,9 +201,10 @@ def latencies(running: Daemon, requests: list[Json], path: str = "/v1/matches", 
     for request in requests:
         time.sleep(pause)
         started = time.perf_counter()
-        if not running.ask(path, request):
-            raise RuntimeError(f"{path} refused {request}")
+        reply = running.ask(path, request)
         times.append(1000 * (time.perf_counter() - started))
+        if not reply or ("filter" in request and len(reply["matches"]) < 10):
+            raise RuntimeError(f"{path} gave {reply} for {request}")
     return times
 
 

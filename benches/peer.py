@@ -65,19 +65,20 @@ def photo_rate(events: list[Json], folder: Path) -> float:
         shard.flush()
 
     with ThreadPoolExecutor(32) as pool, torch.inference_mode():
-        rate = consume(events, 32, write)
+        write(events[:32])
+        rate = consume(events[32:], 32, write)
     shard.close()
     return rate
 
 
-def patch_rate(events: list[Json], shard: qdrant.EdgeShard) -> float:
+def patch_rate(events: list[Json], shard: qdrant.EdgeShard, batch_size: int) -> float:
     def write(batch: list[Json]) -> None:
         for event in batch:
             patch = qdrant.UpdateOperation.set_payload([point_id(event["id"])], event["attributes"], "attributes")
             shard.update(patch)
         shard.flush()
 
-    return consume(events, 1000, write)
+    return consume(events, batch_size, write)
 
 
 def client_ceiling(events: list[Json], url: str) -> float:

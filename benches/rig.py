@@ -63,8 +63,9 @@ class Daemon:
         """The reply, or nothing if it is an error."""
         if self.process.poll() is not None:
             raise RuntimeError("the daemon has stopped")
+        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
         try:
-            self.connection.request("GET" if body is None else "POST", path, body and json.dumps(body).encode())
+            self.connection.request(method, path, sent)
             response = self.connection.getresponse()
         except ConnectionError:
             self.connection.close()
@@ -125,7 +126,7 @@ class Photos(SimpleHTTPRequestHandler):
 def photo_host(folder: Path, latency: float = 0.0) -> Iterator[str]:
     Photos.latency, ThreadingHTTPServer.request_queue_size = latency, 1024
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Photos, directory=str(folder))) as server:
-        server.handle_error = lambda *_: None  # type: ignore[method-assign, assignment]
+        server.handle_error = lambda *_: None  # type: ignore[method-assign]
         process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
         process.start()
         try:

@@ -94,7 +94,7 @@ fn bare(shard: &str) -> anyhow::Result<()> {
             score_threshold: None,
             limit: 36,
             offset: 0,
-            params: Some(SearchParams { hnsw_ef: Some(512), ..Default::default() }),
+            params: Some(SearchParams { exact: true, ..Default::default() }),
             with_vector: whole.into(),
             with_payload: whole.into(),
         };

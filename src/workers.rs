@@ -32,25 +32,14 @@ impl Workers {
 
     /// Runs `work` on the pool, along with any parallel iterators inside it.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        run_by(|job| self.pool.spawn(job), self.name, work).await
-    }
-}
-
-/// Runs short `work` at serving's priority. From any other thread, each of its products would wait for the pool in turn.
-pub async fn run_now<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    run_by(rayon::spawn, "query", work).await
-}
-
-async fn run_by<T: Send + 'static>(
-    spawn: impl FnOnce(Box<dyn FnOnce() + Send>),
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    let (done, outcome) = oneshot::channel();
-    spawn(Box::new(move || drop(done.send(catch_unwind(AssertUnwindSafe(work))))));
-    match outcome.await {
-        Ok(Ok(value)) => Ok(value),
-        _ => Err(Fault::Fatal(anyhow!("a {name} thread panicked"))),
+        let (done, outcome) = oneshot::channel();
+        self.pool.spawn(move || {
+            let _ = done.send(catch_unwind(AssertUnwindSafe(work)));
+        });
+        match outcome.await {
+            Ok(Ok(value)) => Ok(value),
+            _ => Err(Fault::Fatal(anyhow!("a {} thread panicked", self.name))),
+        }
     }
 }
 

@@ -138,7 +138,7 @@ async fn prepare(
     let model = lineup.next.unwrap_or(lineup.live);
     let index = index::open(&Settings { data_dir: scratch, ..Settings::default() }, catalog.id()).await?;
     indexer::fill(catalog, &library, &*index, model).await?;
-    Ok(Recommender::new(catalog, index, &library, &settings.http.attributes).pinned_to(model))
+    Ok(Recommender::new(catalog, index, &library, &settings.http.attributes)?.pinned_to(model))
 }
 
 fn write_rows(out: &mut impl Write, item: &ItemId, matches: &[Match]) -> anyhow::Result<()> {

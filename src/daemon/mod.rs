@@ -87,8 +87,9 @@ impl Daemon {
         let index = index.await.transpose()?;
         let library = Library::new(&catalog, &settings.vision, &compute).with_network(stand_in);
         let index_for = |role| index.clone().filter(|_| settings.has_role(role));
-        let recommender =
-            index_for(Role::Api).map(|index| Recommender::new(&catalog, index, &library, &settings.http.attributes));
+        let recommender = index_for(Role::Api)
+            .map(|index| Recommender::new(&catalog, index, &library, &settings.http.attributes))
+            .transpose()?;
         let operations =
             Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), compute: compute.clone() };
 

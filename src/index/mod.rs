@@ -19,11 +19,6 @@ use crate::config::Settings;
 use crate::fault::Result;
 use crate::model::Shape;
 
-/// A filter that leaves fewer vectors than this many kilobytes' worth is searched exactly.
-const EXACT_SEARCH_KB: usize = 25_000;
-/// Beyond that, HNSW needs a beam this wide to find nearly all true neighbours.
-const HNSW_BEAM: usize = 512;
-
 pub struct Search {
     pub style: Vec<f32>,
     /// All must hold.
@@ -33,7 +28,7 @@ pub struct Search {
 
 /// The indexes of one catalog.
 ///
-/// For each model, one task at a time calls the methods that write. Those that read may run alongside them.
+/// One task at a time calls the methods that write. Those that read may run alongside them.
 #[async_trait]
 pub trait Index: Send + Sync {
     /// The newest change that `model`'s index may hold, or `None` if there is no usable index.
@@ -61,18 +56,16 @@ pub trait Index: Send + Sync {
         Ok(amendments)
     }
 
-    /// Does housekeeping, for which later writes to that model may have to wait.
+    /// Does housekeeping, for which later writes may have to wait.
     async fn tidy(&self, model: ModelNumber) -> Result<()>;
 
     /// The nearest points that meet the conditions, nearest first.
+    ///
+    /// The search is exact. A query lies outside the category that it searches, where a graph misses many.
+    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>>;
+
+    /// The same, but only their ids.
     async fn nearest(&self, model: ModelNumber, search: Search) -> Result<Vec<Uuid>>;
-
-    /// Those of the `points` that are still there, in that order.
-    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>>;
-
-    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
-        self.fetch(model, &self.nearest(model, search).await?).await
-    }
 
     /// Points outside clients to `model`'s index.
     async fn publish(&self, model: ModelNumber) -> Result<()>;

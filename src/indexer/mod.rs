@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use jiff::Timestamp;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
 use self::batch::{Batch, Embedder};
@@ -20,11 +19,12 @@ use crate::workers::Workers;
 
 /// A flush costs as much as a thousand amendments.
 const AMENDMENTS_AT_ONCE: usize = 8000;
+/// Of whole points, before the cursor moves and another model's index has its turn.
+const BATCHES_IN_A_TURN: usize = 8;
 /// How often an index and the alias are compared with what the catalog expects of them.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 /// An index is tidied once changes pause, or after this many if they never do.
 const CHANGES_BETWEEN_TIDYING: usize = 100_000;
-const TIDY_PATIENCE: Duration = Duration::from_millis(100);
 const NICENESS: i32 = 2;
 
 pub struct Indexer {
@@ -45,7 +45,6 @@ struct Follower {
     has_caught_up: bool,
     checked: Instant,
     untidy: usize,
-    tidying: Option<AbortOnDropHandle<Result<()>>>,
 }
 
 impl Indexer {
@@ -71,25 +70,17 @@ impl Indexer {
             followers.retain(|number, _| followed.contains(number));
             let mut is_behind = false;
             for &number in &followed {
-                if let Some(Follower { tidying, .. }) = followers.get_mut(&number) {
-                    match tidying.take_if(|task| task.is_finished()) {
-                        Some(task) => task.await??,
-                        None if tidying.is_some() => continue,
-                        None => {}
-                    }
-                }
                 let mut follower = match followers.remove(&number) {
                     Some(follower) if follower.checked.elapsed() < CHECK_INTERVAL => follower,
                     stale => self.check(&lease, number, &lineup, stale).await?,
                 };
                 if follower.progress.reached >= lineup.change {
                     (follower.has_caught_up, follower.ahead) = (true, None);
-                } else if follower.tidying.is_none() {
+                } else {
                     self.advance(&lease, &mut follower, number == lineup.live).await?;
                     is_behind = true;
                 }
                 if Some(number) == lineup.next
-                    && follower.tidying.is_none()
                     && follower.progress.is_ready()
                     && self.catalog.promote(&lease, number).await?
                 {
@@ -146,12 +137,10 @@ impl Indexer {
             ahead: None,
             has_caught_up: known.as_ref().is_some_and(|known| known.has_caught_up),
             checked: Instant::now(),
-            // The last process may have stopped before it tidied.
-            untidy: known.map_or(1, |known| known.untidy),
-            tidying: None,
+            untidy: known.map_or(0, |known| known.untidy),
         };
         if follower.untidy > 0 && progress.reached >= lineup.change {
-            self.tidy(&mut follower, number == lineup.live).await?;
+            self.tidy(&mut follower).await?;
         }
         Ok(follower)
     }
@@ -180,8 +169,8 @@ impl Indexer {
             // Has the alias set without delay, if this is the live model.
             follower.checked = started.checked_sub(CHECK_INTERVAL).unwrap_or(started);
         }
-        if follower.progress.is_ready() && (follower.untidy >= CHANGES_BETWEEN_TIDYING || !(was_ready || is_live)) {
-            self.tidy(follower, is_live).await?;
+        if follower.progress.is_ready() && follower.untidy >= CHANGES_BETWEEN_TIDYING {
+            self.tidy(follower).await?;
         }
         Ok(())
     }
@@ -219,26 +208,23 @@ impl Indexer {
         }
         let mut last = amended.last().copied().unwrap_or(progress.reached);
         let others = Vec::from_iter(outlines.iter().filter(|outline| !amended.contains(&outline.number)));
+        let (others, left_over) = others.split_at(others.len().min(BATCHES_IN_A_TURN * embedder.at_once()));
         for others in others.chunks(embedder.at_once()) {
-            let _busy = pulse::busy("indexer");
             let updates = embedder.embed(self.catalog.fill_in(others).await?).await?.updates;
             last = updates.last().map_or(last, |update| last.max(update.change));
             self.index.write(embedder.number, updates).await?;
         }
-        progress.reached = last;
-        Ok(outlines.iter().map(|outline| outline.received).collect())
+        progress.reached = left_over.first().map_or(last, |next| last.min(next.number - 1));
+        Ok(outlines
+            .iter()
+            .filter(|outline| outline.number <= progress.reached)
+            .map(|outline| outline.received)
+            .collect())
     }
 
-    /// Building a large index's graphs takes minutes, for which the live one must not wait.
-    async fn tidy(&self, follower: &mut Follower, is_live: bool) -> Result<()> {
-        let (index, number) = (self.index.clone(), follower.embedder.number);
+    async fn tidy(&self, follower: &mut Follower) -> Result<()> {
         follower.untidy = 0;
-        let mut task = AbortOnDropHandle::new(tokio::spawn(async move { index.tidy(number).await }));
-        match tokio::time::timeout(if is_live { Duration::MAX } else { TIDY_PATIENCE }, &mut task).await {
-            Ok(outcome) => outcome??,
-            Err(_) => follower.tidying = Some(task),
-        }
-        Ok(())
+        self.index.tidy(follower.embedder.number).await
     }
 }
 

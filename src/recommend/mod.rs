@@ -24,6 +24,7 @@ use crate::event::{Attributes, ItemId};
 use crate::fault::Fault;
 use crate::index::{Condition, Index, Point, Search};
 use crate::model::Model;
+use crate::workers::Workers;
 
 const MAX_LISTED: usize = 100;
 
@@ -54,11 +55,18 @@ pub struct Recommender {
     pinned: Option<ModelNumber>,
     silhouettes: Arc<looks::Silhouettes>,
     upload_turn: Arc<tokio::sync::Mutex<()>>,
+    /// For re-ranking. From any other thread, each product would wait its turn in a pool that VGG-16 may be using.
+    workers: Arc<Workers>,
 }
 
 impl Recommender {
-    pub fn new(catalog: &Catalog, index: Arc<dyn Index>, library: &Library, public_attributes: &[String]) -> Self {
-        Self {
+    pub fn new(
+        catalog: &Catalog,
+        index: Arc<dyn Index>,
+        library: &Library,
+        public_attributes: &[String],
+    ) -> Result<Self, Fault> {
+        Ok(Self {
             catalog: catalog.clone(),
             index,
             library: library.clone(),
@@ -66,7 +74,8 @@ impl Recommender {
             pinned: None,
             silhouettes: Arc::default(),
             upload_turn: Arc::default(),
-        }
+            workers: Arc::new(Workers::new("query", 0)?),
+        })
     }
 
     /// For an index that the catalog does not track, and that is complete for `model`.

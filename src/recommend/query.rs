@@ -12,7 +12,6 @@ use crate::event::attributes::Traits;
 use crate::fault::Result;
 use crate::index::{Condition, Field, Hit, Search, point_id};
 use crate::model::{Embedding, Model};
-use crate::workers::run_now;
 
 /// The engine can come up a few points short while it is being written to.
 const SPARE_CANDIDATES: usize = 4;
@@ -97,23 +96,31 @@ impl Query<'_> {
         }
         let first = self.model.candidates_for(wanted) + SPARE_CANDIDATES;
         let goes_deep = self.is_thorough && self.model.reranker().is_some() && self.model.style_weight > 0.0;
-        let limit = first + if goes_deep { FURTHER_CANDIDATES } else { 0 };
-        let index = &self.recommender.index;
-        let nearest = index
-            .nearest(self.number, Search { style: Embedding::mean_style(&self.basket), conditions, limit })
-            .await?;
-
-        let mut taken = 0;
-        while taken < nearest.len() && (taken == 0 || may_be_beaten(&lane.waiting, wanted)) {
+        let (index, style) = (&self.recommender.index, Embedding::mean_style(&self.basket));
+        let search = |among: Option<&[_]>, limit| {
+            let among = among.map(|points| Condition::Points(points.to_vec()));
+            Search { style: style.clone(), conditions: conditions.iter().cloned().chain(among).collect(), limit }
+        };
+        if !goes_deep {
+            let hits = index.search(self.number, search(None, first)).await?;
+            lane.may_have_more = hits.len() >= first - SPARE_CANDIDATES;
+            return self.rank(lane, hits).await;
+        }
+        let (nearest, mut taken) = (index.nearest(self.number, search(None, first + FURTHER_CANDIDATES)).await?, 0);
+        while taken < nearest.len() && may_be_beaten(&lane.waiting, wanted) {
             let next = &nearest[taken..nearest.len().min(taken + first.max(taken / 2))];
-            let (hits, model, basket) =
-                (index.fetch(self.number, next).await?, self.model.clone(), self.basket.clone());
-            let by_group = self.one_for_each_group;
-            lane.waiting.extend(run_now(move || score(&model, &basket, hits, by_group)).await??);
-            lane.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
+            // Under the conditions again, since an item may have changed.
+            self.rank(lane, index.search(self.number, search(Some(next), next.len())).await?).await?;
             taken += next.len();
         }
-        lane.may_have_more = taken < nearest.len() || nearest.len() >= limit - SPARE_CANDIDATES;
+        lane.may_have_more = taken < nearest.len() || nearest.len() >= first + FURTHER_CANDIDATES - SPARE_CANDIDATES;
+        Ok(())
+    }
+
+    async fn rank(&self, lane: &mut Lane, hits: Vec<Hit>) -> Result<()> {
+        let (model, basket, by_group) = (self.model.clone(), self.basket.clone(), self.one_for_each_group);
+        lane.waiting.extend(self.recommender.workers.run(move || score(&model, &basket, hits, by_group)).await??);
+        lane.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
         Ok(())
     }
 }

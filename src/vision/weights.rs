@@ -60,8 +60,8 @@ impl Weights {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         // SAFETY: the mapping is read-only, and a download replaces the file by renaming, never in place.
-        let weights =
-            Self { file: Arc::new(Bytes::Mapped(unsafe { Mmap::map(&file) }?)), checksum: None, tuned: Filters::new() };
+        let map = unsafe { Mmap::map(&file) }?;
+        let weights = Self { file: Arc::new(Bytes::Mapped(map)), checksum: None, tuned: Filters::new() };
         weights
             .check()
             .with_context(|| format!("{} is not the model.safetensors of timm/vgg16.tv_in1k", path.display()))?;

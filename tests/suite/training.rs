@@ -165,7 +165,7 @@ async fn the_re_ranker_finds_its_best_far_down_a_crowded_category() {
         let matches = daemon.match_ids(json!({"items": [query], "categories": ["c1"]})).await;
         among_the_best += ranked[..10].iter().filter(|(_, rival)| matches.contains(rival)).count();
     }
-    assert!(among_the_best >= 54, "{among_the_best} of 60");
+    assert!(among_the_best >= 57, "{among_the_best} of 60");
 }
 
 async fn models_switch_under_queries_and_events(site: Site, setup: Setup) {

@@ -2,8 +2,8 @@
 
 use anyhow::anyhow;
 use qdrant_edge::{
-    CreateIndex, EdgeConfig, EdgeOptimizersConfig, EdgeVectorParams, FieldIndexOperations, HnswIndexConfig, JsonPath,
-    NamedQuery, PayloadFieldSchema, PointId, PointStruct, PointStructPersisted, QueryEnum, QueryRequest, Record,
+    CreateIndex, EdgeConfig, EdgeOptimizersConfig, EdgeVectorParams, FieldIndexOperations, JsonPath, NamedQuery,
+    PayloadSchemaType, PointId, PointStruct, PointStructPersisted, QueryEnum, QueryRequest, Record, ScoredPoint,
     ScoringQuery, SearchParams, UpdateOperation, VectorInternal, VectorStorageDatatype, VectorStructInternal, Vectors,
     WalOptions, WithPayloadInterface, WithVector,
 };
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::fault::{Fault, Result};
 use crate::index::point::{DETAIL, FieldKind, STYLE};
-use crate::index::{Condition, EXACT_SEARCH_KB, Field, HNSW_BEAM, Hit, Search, Update, point_id};
+use crate::index::{Condition, Field, Hit, Search, Update, point_id};
 use crate::model::{Distance, Shape};
 
 pub fn config(shape: Shape) -> EdgeConfig {
@@ -19,20 +19,14 @@ pub fn config(shape: Shape) -> EdgeConfig {
         Distance::Dot => qdrant_edge::Distance::Dot,
         Distance::Euclid => qdrant_edge::Distance::Euclid,
     };
-    // Writes wait while a graph is built, so build none until a search would use it.
-    let graph_from_kb = 4 * EXACT_SEARCH_KB * shape.style.max(shape.detail / 2) / shape.style;
-    // Every search names its categories, so each has a graph of its own and there is none of all points.
-    let graphs =
-        HnswIndexConfig { m: 0, payload_m: Some(16), full_scan_threshold: EXACT_SEARCH_KB, ..Default::default() };
+    // Searches are exact, and writes would wait for minutes while a graph was built.
     let mut config = EdgeConfig::builder()
         .vector(STYLE, EdgeVectorParams::builder(shape.style, distance).build())
-        .hnsw_config(graphs)
-        .optimizers(EdgeOptimizersConfig { indexing_threshold: Some(graph_from_kb), ..Default::default() })
+        .optimizers(EdgeOptimizersConfig { indexing_threshold: Some(0), ..Default::default() })
         .wal_options(WalOptions { segment_capacity: 4 << 20, ..Default::default() });
     if shape.detail > 0 {
-        let no_graph = HnswIndexConfig { m: 0, payload_m: Some(0), ..Default::default() };
         let detail = EdgeVectorParams::builder(shape.detail, qdrant_edge::Distance::Dot).on_disk(true);
-        config = config.vector(DETAIL, detail.datatype(VectorStorageDatatype::Float16).hnsw_config(no_graph).build());
+        config = config.vector(DETAIL, detail.datatype(VectorStorageDatatype::Float16).build());
     }
     config.build()
 }
@@ -40,16 +34,15 @@ pub fn config(shape: Shape) -> EdgeConfig {
 pub fn field_index(field: &Field, kind: FieldKind) -> Result<UpdateOperation> {
     let path = field.0.parse().map_err(|()| Fault::Fatal(anyhow!("{:?} is not a payload path", field.0)))?;
     let kind = match kind {
-        FieldKind::Keyword => "keyword",
-        FieldKind::Float => "float",
-        FieldKind::Bool => "bool",
+        FieldKind::Keyword => PayloadSchemaType::Keyword,
+        FieldKind::Float => PayloadSchemaType::Float,
+        FieldKind::Bool => PayloadSchemaType::Bool,
     };
-    let schema = serde_json::from_value(json!({"type": kind, "enable_hnsw": *field == Field::CATEGORY}))?;
-    Ok(described_field_index(path, PayloadFieldSchema::FieldParams(schema)))
+    Ok(typed_field_index(path, kind))
 }
 
-pub fn described_field_index(field_name: JsonPath, schema: PayloadFieldSchema) -> UpdateOperation {
-    let index = CreateIndex { field_name, field_schema: Some(schema) };
+pub fn typed_field_index(field_name: JsonPath, kind: PayloadSchemaType) -> UpdateOperation {
+    let index = CreateIndex { field_name, field_schema: Some(kind.into()) };
     UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(index))
 }
 
@@ -63,10 +56,7 @@ pub fn copied_point(record: Record) -> Option<PointStructPersisted> {
     Some(PointStructPersisted { id: record.id, vector: record.vector?.into(), payload: record.payload })
 }
 
-pub fn query(search: Search) -> Result<QueryRequest> {
-    // Categories that are too small for a graph can add up to a size at which the engine would look for one.
-    let names_one = |condition: &Condition| matches!(condition, Condition::Text(field, any) if *field == Field::CATEGORY && any.len() == 1);
-    let exact = !search.conditions.iter().any(names_one);
+pub fn query(search: Search, whole: bool) -> Result<QueryRequest> {
     let nearest = NamedQuery { query: VectorInternal::Dense(search.style), using: Some(STYLE.into()) };
     Ok(QueryRequest {
         prefetches: Vec::new(),
@@ -75,9 +65,9 @@ pub fn query(search: Search) -> Result<QueryRequest> {
         score_threshold: None,
         limit: search.limit,
         offset: 0,
-        params: Some(SearchParams { hnsw_ef: Some(HNSW_BEAM), exact, ..Default::default() }),
-        with_vector: WithVector::Bool(false),
-        with_payload: WithPayloadInterface::Bool(false),
+        params: Some(SearchParams { exact: true, ..Default::default() }),
+        with_vector: WithVector::Bool(whole),
+        with_payload: WithPayloadInterface::Bool(whole),
     })
 }
 
@@ -98,7 +88,7 @@ fn condition(wanted: &Condition) -> Value {
     }
 }
 
-pub fn hit(point: Record) -> Result<Hit> {
+pub fn hit(point: ScoredPoint) -> Result<Hit> {
     let mut vectors = match point.vector {
         Some(VectorStructInternal::Named(vectors)) => vectors,
         _ => Default::default(),

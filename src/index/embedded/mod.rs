@@ -30,26 +30,20 @@ struct Stores {
     open: RwLock<HashMap<ModelNumber, Arc<Store>>>,
     /// The engine loses data if updates, flushes and optimisation overlap. A cancelled call goes on
     /// in its thread, so one caller at a time is not enough to rule that out.
-    write_turns: Mutex<HashMap<ModelNumber, Arc<Mutex<()>>>>,
+    write_turn: Mutex<()>,
 }
 
 impl Embedded {
     pub fn new(root: PathBuf, catalog_id: &str) -> Result<Self> {
         std::fs::create_dir_all(&root)?;
         let catalog_id = catalog_id.to_owned();
-        Ok(Self(Arc::new(Stores { root, catalog_id, open: Default::default(), write_turns: Default::default() })))
+        Ok(Self(Arc::new(Stores { root, catalog_id, open: Default::default(), write_turn: Default::default() })))
     }
 
-    async fn in_turn<T: Send + 'static>(
-        &self,
-        model: ModelNumber,
-        work: impl FnOnce(&Stores) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce(&Stores) -> Result<T> + Send + 'static) -> Result<T> {
         let stores = self.0.clone();
         let work = move || {
-            let turn =
-                stores.write_turns.lock().unwrap_or_else(PoisonError::into_inner).entry(model).or_default().clone();
-            let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let _turn = stores.write_turn.lock().unwrap_or_else(PoisonError::into_inner);
             // The engine panics when it cannot flush.
             let failed = |_| Err(Fault::Outage(anyhow!("the embedded index cannot write: is the disk full?")));
             catch_unwind(AssertUnwindSafe(|| work(&stores))).unwrap_or_else(failed)
@@ -92,7 +86,7 @@ impl Stores {
 #[async_trait]
 impl Index for Embedded {
     async fn newest_change(&self, model: ModelNumber) -> Result<Option<i64>> {
-        self.in_turn(model, move |stores| {
+        self.in_turn(move |stores| {
             if stores.get(model).is_err() {
                 stores.set(model, Store::load(&stores.folder(model), &stores.catalog_id));
             }
@@ -106,7 +100,7 @@ impl Index for Embedded {
     }
 
     async fn create(&self, model: ModelNumber, shape: Shape) -> Result<()> {
-        self.in_turn(model, move |stores| {
+        self.in_turn(move |stores| {
             stores.remove(model)?;
             stores.set(model, Some(Store::create(&stores.folder(model), &stores.catalog_id, shape)?));
             Ok(())
@@ -115,7 +109,7 @@ impl Index for Embedded {
     }
 
     async fn write(&self, model: ModelNumber, updates: Vec<Update>) -> Result<()> {
-        self.in_turn(model, move |stores| stores.get(model)?.write(updates)).await
+        self.in_turn(move |stores| stores.get(model)?.write(updates)).await
     }
 
     fn amends(&self) -> bool {
@@ -123,11 +117,11 @@ impl Index for Embedded {
     }
 
     async fn amend(&self, model: ModelNumber, amendments: Vec<Amendment>) -> Result<Vec<Amendment>> {
-        self.in_turn(model, move |stores| stores.get(model)?.amend(amendments)).await
+        self.in_turn(move |stores| stores.get(model)?.amend(amendments)).await
     }
 
     async fn tidy(&self, model: ModelNumber) -> Result<()> {
-        self.in_turn(model, move |stores| {
+        self.in_turn(move |stores| {
             let store = stores.get(model)?;
             if !store.has_outgrown_log()? {
                 return store.optimise();
@@ -145,9 +139,9 @@ impl Index for Embedded {
         spawn_blocking(move || stores.get(model)?.nearest(search)).await?
     }
 
-    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>> {
-        let (stores, points) = (self.0.clone(), Vec::from_iter(points.iter().copied().map(qdrant_edge::PointId::Uuid)));
-        spawn_blocking(move || stores.get(model)?.fetch(&points)).await?
+    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
+        let stores = self.0.clone();
+        spawn_blocking(move || stores.get(model)?.search(search)).await?
     }
 
     /// No outside client can reach this engine.
@@ -156,14 +150,15 @@ impl Index for Embedded {
     }
 
     async fn retain(&self, keep: &[ModelNumber]) -> Result<()> {
-        let root = self.0.root.clone();
-        for entry in spawn_blocking(move || std::fs::read_dir(root)?.collect::<std::io::Result<Vec<_>>>()).await?? {
-            let name = entry.file_name();
-            let model = name.to_str().and_then(|name| name.strip_prefix("model-")?.parse().ok()).map(ModelNumber);
-            if let Some(model) = model.filter(|model| !keep.contains(model)) {
-                self.in_turn(model, move |stores| stores.remove(model)).await?;
+        let keep = keep.to_vec();
+        self.in_turn(move |stores| {
+            for entry in std::fs::read_dir(&stores.root)? {
+                let name = entry?.file_name();
+                let model = name.to_str().and_then(|name| name.strip_prefix("model-")?.parse().ok()).map(ModelNumber);
+                model.filter(|model| !keep.contains(model)).map(|model| stores.remove(model)).transpose()?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
+        .await
     }
 }

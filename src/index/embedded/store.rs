@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use anyhow::{anyhow, ensure};
 use qdrant_edge::{
-    EdgeConfig, EdgeShard, OperationError, PayloadFieldSchema, PointId, PointInsertOperations, PointOperations,
-    PointStructPersisted, ScoredPoint, ScrollRequest, UpdateOperation, WithPayloadInterface, WithVector,
+    EdgeConfig, EdgeShard, OperationError, PointId, PointInsertOperations, PointOperations, PointStructPersisted,
+    ScoredPoint, ScrollRequest, UpdateOperation, WithPayloadInterface, WithVector,
 };
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -200,19 +200,16 @@ impl Store {
 
     pub fn nearest(&self, search: Search) -> Result<Vec<Uuid>> {
         let uuid = |point: ScoredPoint| if let PointId::Uuid(id) = point.id { Some(id) } else { None };
-        let Search { style, conditions, limit } = search;
-        self.wearers.sparing(conditions, |conditions| {
-            Ok(self
-                .shard
-                .query(convert::query(Search { style, conditions, limit })?)?
-                .into_iter()
-                .filter_map(uuid)
-                .collect())
-        })
+        Ok(self.query(search, false)?.into_iter().filter_map(uuid).collect())
     }
 
-    pub fn fetch(&self, points: &[PointId]) -> Result<Vec<Hit>> {
-        self.shard.retrieve(points, None, Some(WithVector::Bool(true)))?.into_iter().map(convert::hit).collect()
+    pub fn search(&self, search: Search) -> Result<Vec<Hit>> {
+        self.query(search, true)?.into_iter().map(convert::hit).collect()
+    }
+
+    fn query(&self, Search { style, conditions, limit }: Search, whole: bool) -> Result<Vec<ScoredPoint>> {
+        let query = |conditions| Ok(self.shard.query(convert::query(Search { style, conditions, limit }, whole)?)?);
+        self.wearers.sparing(conditions, query)
     }
 
     pub fn has_outgrown_log(&self) -> Result<bool> {
@@ -227,8 +224,7 @@ impl Store {
         let state = State { catalog: self.catalog.clone(), generation: self.generation + 1, newest_change };
         let mut copy = Self::empty(&self.folder, state, self.shard.config().clone())?;
         for (field, index) in self.shard.info().payload_schema {
-            let schema = index.params.map_or(index.data_type.into(), PayloadFieldSchema::FieldParams);
-            copy.shard.update(convert::described_field_index(field, schema))?;
+            copy.shard.update(convert::typed_field_index(field, index.data_type))?;
         }
         let mut page = ScrollRequest {
             offset: None,

@@ -7,13 +7,16 @@ use qdrant_client::qdrant::r#match::MatchValue;
 use qdrant_client::qdrant::vector_output::Vector;
 use qdrant_client::qdrant::{
     self, CreateCollectionBuilder, FieldType, Filter, HnswConfigDiffBuilder, PointStruct, QueryPointsBuilder, Range,
-    RepeatedStrings, RetrievedPoint, SearchParamsBuilder, VectorParamsBuilder, VectorsConfigBuilder,
+    RepeatedStrings, ScoredPoint, SearchParamsBuilder, VectorParamsBuilder, VectorsConfigBuilder,
 };
 
 use crate::fault::Result;
 use crate::index::point::{DETAIL, FieldKind, STYLE};
-use crate::index::{Bounds, Condition, EXACT_SEARCH_KB, HNSW_BEAM, Hit, Search, Update, point_id};
+use crate::index::{Bounds, Condition, Hit, Search, Update, point_id};
 use crate::model::{Distance, Shape};
+
+/// For outside clients, a filter that leaves fewer vectors than this many kilobytes' worth is searched exactly.
+const EXACT_SEARCH_KB: u64 = 25_000;
 
 pub fn collection(name: String, shape: Shape) -> CreateCollectionBuilder {
     let distance = match shape.distance {
@@ -27,7 +30,7 @@ pub fn collection(name: String, shape: Shape) -> CreateCollectionBuilder {
         let detail = detail.datatype(qdrant::Datatype::Float16);
         vectors.add_named_vector_params(DETAIL, detail.hnsw_config(HnswConfigDiffBuilder::default().m(0)));
     }
-    let graph = HnswConfigDiffBuilder::default().full_scan_threshold(EXACT_SEARCH_KB as u64);
+    let graph = HnswConfigDiffBuilder::default().full_scan_threshold(EXACT_SEARCH_KB);
     CreateCollectionBuilder::new(name).vectors_config(vectors).hnsw_config(graph)
 }
 
@@ -52,7 +55,7 @@ pub fn query(collection: String, search: Search) -> QueryPointsBuilder {
         .query(search.style)
         .using(STYLE)
         .filter(Filter::must(search.conditions.into_iter().map(condition)))
-        .params(SearchParamsBuilder::default().hnsw_ef(HNSW_BEAM as u64))
+        .params(SearchParamsBuilder::default().exact(true))
         .limit(search.limit as u64)
 }
 
@@ -78,7 +81,7 @@ fn condition(wanted: Condition) -> qdrant::Condition {
     }
 }
 
-pub fn hit(point: RetrievedPoint) -> Result<Hit> {
+pub fn hit(point: ScoredPoint) -> Result<Hit> {
     Hit::from_parts(Payload::from(point.payload).into(), |name| {
         match point.vectors.as_ref()?.get_vector_by_name(name)? {
             Vector::Dense(vector) => Some(vector.data),

@@ -10,8 +10,8 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use qdrant_client::qdrant::{
     CollectionInfo, CountPointsBuilder, CreateAliasBuilder, CreateFieldIndexCollectionBuilder, Direction, FieldType,
-    Filter, GetPointsBuilder, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, UpdateStatus,
-    UpsertPointsBuilder, WriteOrdering, WriteOrderingType,
+    Filter, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, UpdateStatus, UpsertPointsBuilder,
+    WriteOrdering, WriteOrderingType,
 };
 use qdrant_client::{Qdrant, QdrantError};
 use tokio::sync::Mutex;
@@ -197,18 +197,9 @@ impl Index for Server {
         Ok(found.result.into_iter().filter_map(|point| convert::uuid(point.id?)).collect())
     }
 
-    async fn fetch(&self, model: ModelNumber, points: &[Uuid]) -> Result<Vec<Hit>> {
-        if points.is_empty() {
-            return Ok(Vec::new());
-        }
-        let ids = Vec::from_iter(points.iter().map(|id| id.to_string().into()));
-        let wanted = GetPointsBuilder::new(self.collection(model), ids).with_payload(true).with_vectors(true);
-        // A removed item's point has only its change number.
-        let found = self.client.get_points(wanted).await?.result.into_iter();
-        let found = found.filter(|point| point.payload.contains_key(&*Field::ID.0));
-        let mut found: HashMap<_, _> =
-            found.filter_map(|point| Some((convert::uuid(point.id.clone()?)?, point))).collect();
-        points.iter().filter_map(|id| found.remove(id)).map(convert::hit).collect()
+    async fn search(&self, model: ModelNumber, search: Search) -> Result<Vec<Hit>> {
+        let whole = convert::query(self.collection(model), search).with_payload(true).with_vectors(true);
+        self.client.query(whole).await?.result.into_iter().map(convert::hit).collect()
     }
 
     async fn publish(&self, model: ModelNumber) -> Result<()> {

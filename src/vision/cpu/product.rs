@@ -68,7 +68,6 @@ fn multiply_strips<A: Arithmetic, const ADD: bool, const VECTORS: usize>(
 
 /// `COUNT` rows by the `VECTORS` vectors of outputs from `strip` on, with all sums in registers.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant bounds are what lets the loops unroll into registers")]
 fn kernel<A: Arithmetic, const ADD: bool, const COUNT: usize, const VECTORS: usize>(
     arithmetic: A,
     rows: Rows,
