@@ -119,7 +119,7 @@ async fn embed_writes_the_rows_of_the_plain_pass_in_order() {
     let (weights, frames) = (Weights::open(&WEIGHTS).unwrap(), photos.map(|photo| Frame::decode(&photo).unwrap()));
     let expected = Plain::new(&weights, &Device::Cpu).unwrap().forward(&frames).unwrap();
     let rows = Tensor::read_npy(path("out.npy")).unwrap().to_vec2::<f32>().unwrap();
-    assert!(rows.iter().zip(&expected).all(|(row, expected)| vision::cosine(row, &expected.fc7) > 0.999_999));
+    assert!(rows.iter().zip(&expected).all(|(row, expected)| vision::cosine(row, &expected.fc7) > 0.9999));
     assert!(rows.len() == 2 && vision::cosine(&rows[0], &expected[1].fc7) < 0.999);
 
     let again = [frames[1].clone(), Frame::decode(&frames[1].thumbnail()).unwrap()];

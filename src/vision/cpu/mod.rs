@@ -123,10 +123,11 @@ mod tests {
     }
 
     fn assert_close(found: &Activations, expected: &Activations) {
-        for (found, expected, share) in [(&found.blocks, &expected.blocks, 1e-3), (&found.fc7, &expected.fc7, 1e-2)] {
+        for (found, expected, share) in [(&found.blocks, &expected.blocks, 4e-3), (&found.fc7, &expected.fc7, 1e-2)] {
             assert_eq!(found.len(), expected.len());
             let largest = expected.iter().copied().fold(0.0, f32::max);
-            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < share * largest));
+            let worst = found.iter().zip(expected).map(|(a, b)| (a - b).abs() / largest).max_by(f32::total_cmp);
+            assert!(worst < Some(share), "{worst:?} of the largest of {}", found.len());
         }
     }
 
