@@ -137,6 +137,16 @@ class Stages:
         with closing(sqlite3.connect(self.catalog / "catalog.sqlite")) as db, db:
             db.execute("UPDATE meta SET retrains_done = retrains_asked")
 
+    def backlogs(self) -> None:
+        """Memory while encoding, by the number of photos that wait."""
+        for count in (3000, 300_000):
+            topic = Topic()
+            with photo_host(self.folder) as host, TemporaryDirectory() as data:
+                with daemon(self.goeswith, Path(data), topic, host) as running:
+                    queue(running, topic, upserts(host, self.photos, count))
+                    time.sleep(15)
+                    say(stage="backlog", photos=count, **running.megabytes())
+
     def patches(self) -> None:
         items, topic = self.items(), Topic()
 
@@ -154,8 +164,6 @@ class Stages:
         with closing(qdrant.EdgeShard.load(str(shutil.copytree(self.shard(), self.scratch / "shard")))) as shard:
             os.sync()
             python = max(peer.patch_rate(events(), shard, size) for size in (1000, 8000))
-        if url := os.environ.get("TEST_QDRANT_URL"):
-            say(stage="patches", client_ceiling=peer.client_ceiling(events()[:3000], url))
         with photo_host(self.folder) as host, daemon(self.goeswith, self.catalog, topic, host) as running:
             alone = rate()
             with backlog(running, topic, upserts(host, self.photos, 20_000)):
@@ -187,10 +195,14 @@ class Stages:
                 say(stage="import", items=count, per_s=count / timed(subprocess.check_output, command))
 
 
-@contextmanager
-def backlog(running: Daemon, topic: Topic, events: list[Json]) -> Iterator[None]:
+def queue(running: Daemon, topic: Topic, events: list[Json]) -> None:
     topic.publish(events)
     wait_until(lambda: all(running.ask(f"/v1/items/{event['id']}") for event in events[-30:]))
+
+
+@contextmanager
+def backlog(running: Daemon, topic: Topic, events: list[Json]) -> Iterator[None]:
+    queue(running, topic, events)
     yield
     topic.publish({"type": "item.delete", "id": event["id"], "purge": True} for event in events)
     wait_until(lambda: not any(running.ask(f"/v1/items/{event['id']}") for event in events[-30:]))
@@ -230,7 +242,7 @@ def recall(running: Daemon, items: list[tuple[str, str, Json]], request: Json) -
 
 
 def main() -> None:
-    names = ["decode", "pipeline", "feed", "imports", "index", "queries", "patches", "arrival", "load", "retrain"]
+    names = "decode pipeline feed backlogs imports index queries arrival load patches retrain".split()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--goeswith", default="target/release/goeswith", help="the binary")
     parser.add_argument("--stages", required=True, help="the binary of benches/stages.rs")

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlparse
 
 import numpy as np
 import qdrant_edge as qdrant
@@ -79,23 +78,3 @@ def patch_rate(events: list[Json], shard: qdrant.EdgeShard, batch_size: int) -> 
         shard.flush()
 
     return consume(events, batch_size, write)
-
-
-def client_ceiling(events: list[Json], url: str) -> float:
-    """Patches for each second of qdrant-client's own processor time, over gRPC. No server can make it go faster."""
-    from qdrant_client import QdrantClient, models
-
-    address, name = urlparse(url), f"bench-{uuid.uuid4()}"
-    client = QdrantClient(host=address.hostname, grpc_port=address.port, prefer_grpc=True, check_compatibility=False)
-    client.create_collection(name, {})
-    client.upsert(name, [models.PointStruct(id=point_id(event["id"]), vector={}) for event in events])
-    started = time.process_time()
-    for first in range(0, len(events), 500):
-        patches = (
-            models.SetPayload(payload=event["attributes"], points=[point_id(event["id"])], key="attributes")
-            for event in events[first : first + 500]
-        )
-        client.batch_update_points(name, [models.SetPayloadOperation(set_payload=one) for one in patches], timeout=600)
-    rate = len(events) / (time.process_time() - started)
-    client.delete_collection(name)
-    return rate

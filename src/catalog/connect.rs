@@ -19,7 +19,7 @@ pub(super) const MIGRATIONS: [(&str, &str, &str); 1] =
     [("catalog", include_str!("migrations/sqlite/1_catalog.sql"), include_str!("migrations/postgres/1_catalog.sql"))];
 
 /// Room for the pages of a batch of scattered rows, and a checkpoint after several such batches.
-const SQLITE_WRITER: &str = "PRAGMA cache_size = -40000; PRAGMA wal_autocheckpoint = 6000";
+const SQLITE_WRITER: &str = "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 6000";
 
 enum Location<'a> {
     Sqlite(PathBuf),

@@ -16,9 +16,9 @@ use crate::model::{Embedding, Model};
 /// The engine can come up a few points short while it is being written to.
 const SPARE_CANDIDATES: usize = 4;
 /// The larger a category, the closer its best lie together, and the farther down the re-ranker finds one.
-const FURTHER_CANDIDATES: usize = 500;
-/// How far above its mean the re-ranker's part of a score is reckoned to reach.
-const LIKELY_DEVIATIONS: f32 = 2.0;
+const FURTHER_CANDIDATES: usize = 800;
+/// Of the candidates so far, the share that is reckoned to wait just beyond them.
+const CLOSE_BEHIND: f32 = 0.3;
 
 /// One query against one model's index.
 #[derive(Clone)]
@@ -132,7 +132,9 @@ fn may_be_beaten(ranked: &[Candidate], wanted: usize) -> bool {
     let mean = lifts().sum::<f32>() / ranked.len() as f32;
     let deviation = (lifts().map(|lift| (lift - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
     let farthest = ranked.iter().map(|candidate| candidate.nearness).fold(f32::MAX, f32::min);
-    farthest + mean + LIKELY_DEVIATIONS * deviation > last_chosen.score
+    // The largest of n normal values lies about √(2 ln n) deviations up.
+    let reach = (2.0 * (CLOSE_BEHIND * ranked.len() as f32).ln_1p()).sqrt();
+    farthest + mean + reach * deviation > last_chosen.score
 }
 
 /// A candidate's score is the mean of its scores with the items in the basket.
