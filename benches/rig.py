@@ -46,7 +46,7 @@ class Topic:
 
     def __init__(self) -> None:
         self.brokers, self.name = os.environ["TEST_KAFKA_BROKERS"], f"bench-{uuid.uuid4()}"
-        self.producer = Producer({"bootstrap.servers": self.brokers, "socket.nagle.disable": True})
+        self.producer = Producer({"bootstrap.servers": self.brokers, "queue.buffering.max.messages": 1_000_000})
         self.publish([{"type": "item.delete", "id": "nothing"}])
 
     def publish(self, events: Iterable[Json]) -> None:
