@@ -75,11 +75,14 @@ async fn forward(settings: &Settings, photo: &str) -> anyhow::Result<()> {
 /// The fewest candidates that the daemon takes, under the request's filter and the stock rule: ids, then whole points.
 #[cfg(feature = "embedded")]
 fn bare(shard: &str) -> anyhow::Result<()> {
-    use qdrant_edge::{EdgeShard, NamedQuery, PointId, QueryEnum, QueryRequest, ScoringQuery, SearchParams};
+    use qdrant_edge::{
+        EdgeShard, NamedQuery, PointId, QueryEnum, QueryRequest, RetrieveRequest, ScoringQuery, SearchParams,
+    };
     let shard = EdgeShard::load(shard.as_ref(), None)?;
     let time = |request: &Value, whole: bool| {
         let id = PointId::Uuid(goeswith::index::point_id(&serde_json::from_value(request["items"][0].clone())?));
-        let vectors = shard.retrieve(&[id], None, Some(true.into()))?.pop().and_then(|record| record.vector);
+        let own = RetrieveRequest { with_vector: Some(true.into()), ..RetrieveRequest::new(vec![id]) };
+        let vectors = shard.retrieve(own)?.pop().and_then(|record| record.vector);
         let style = vectors.as_ref().and_then(|vectors| vectors.get("style")).context("the item is not indexed")?;
         let must = [
             json!({"key": "category", "match": {"value": request["categories"][0]}}),

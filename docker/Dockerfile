@@ -1,6 +1,6 @@
 # docker build --file docker/Dockerfile --tag goeswith .
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked && strip -o /goeswith target/release/goeswith && mkdir /data
@@ -9,9 +9,7 @@ FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /goeswith /usr/local/bin/goeswith
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
-# The last is where the bundled OpenSSL finds the authorities for Kafka's TLS.
-ENV GOESWITH_DATA_DIR=/data XDG_CACHE_HOME=/data/cache GOESWITH_HTTP__LISTEN=0.0.0.0:8080 \
-    SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
+ENV GOESWITH_DATA_DIR=/data XDG_CACHE_HOME=/data/cache GOESWITH_HTTP__LISTEN=0.0.0.0:8080
 VOLUME /data
 EXPOSE 8080
 ENTRYPOINT ["/usr/local/bin/goeswith"]

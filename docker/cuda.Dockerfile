@@ -1,7 +1,7 @@
 # docker build --file docker/cuda.Dockerfile --tag goeswith:cuda .
 # docker run --rm --gpus all goeswith:cuda bench
 
-FROM rust:1.95-bookworm AS rust
+FROM rust:1.100-bookworm AS rust
 
 FROM nvidia/cuda:13.0.1-cudnn-devel-ubuntu24.04 AS build
 RUN apt-get update \

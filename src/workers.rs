@@ -8,6 +8,10 @@ use tokio::sync::oneshot;
 
 use crate::fault::{Fault, Result};
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// One thread for each core, at a lowered priority.
 pub struct Workers {
     name: &'static str,
@@ -30,11 +34,13 @@ impl Workers {
         Ok(Self { name, pool })
     }
 
-    /// Runs `work` on the pool, along with any parallel iterators inside it.
+    /// Runs `work` on the pool, along with any parallel iterators inside it. It is not started if nobody waits for it.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let (done, outcome) = oneshot::channel();
         self.pool.spawn(move || {
-            let _ = done.send(catch_unwind(AssertUnwindSafe(work)));
+            if !done.is_closed() {
+                let _ = done.send(catch_unwind(AssertUnwindSafe(work)));
+            }
         });
         match outcome.await {
             Ok(Ok(value)) => Ok(value),
@@ -48,10 +54,9 @@ impl Workers {
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn tame_candle() {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let settings = [
         // Without it, every matrix product reads /proc/cpuinfo.
-        ("RAYON_NUM_THREADS", cores),
+        ("RAYON_NUM_THREADS", cores()),
         // With more, sums go through one spinning pool behind one lock, where queries would wait on training.
         ("CANDLE_NUM_THREADS", 1),
     ];

@@ -10,24 +10,30 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, SqlSafeStr};
 
-use super::{Catalog, Dialect};
+use super::{Catalog, Dialect, damage, pooler};
 use crate::config::Settings;
 use crate::fault::{Fault, Result};
 
 /// A name, the SQLite script and the PostgreSQL one. A released migration never changes.
-pub(super) const MIGRATIONS: [(&str, &str, &str); 1] =
-    [("catalog", include_str!("migrations/sqlite/1_catalog.sql"), include_str!("migrations/postgres/1_catalog.sql"))];
+pub(super) const MIGRATIONS: [(&str, &str, &str); 2] = [
+    ("catalog", include_str!("migrations/sqlite/1_catalog.sql"), include_str!("migrations/postgres/1_catalog.sql")),
+    (
+        "feeds and purges",
+        include_str!("migrations/sqlite/2_feeds_and_purges.sql"),
+        include_str!("migrations/postgres/2_feeds_and_purges.sql"),
+    ),
+];
 
 /// Room for the pages of a batch of scattered rows, and a checkpoint after several such batches.
 const SQLITE_WRITER: &str = "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 6000";
 
-enum Location<'a> {
+pub(super) enum Location<'a> {
     Sqlite(PathBuf),
     Postgres(&'a str),
 }
 
 impl<'a> Location<'a> {
-    fn of(settings: &'a Settings) -> Result<Self> {
+    pub(super) fn of(settings: &'a Settings) -> Result<Self> {
         let Some(url) = settings.catalog.url.as_ref().map(|url| url.expose()) else {
             return Ok(Self::Sqlite(settings.data_dir.join(Catalog::SQLITE_FILE)));
         };
@@ -44,32 +50,57 @@ pub fn sqlite_url(path: &Path) -> String {
     format!("sqlite:{}?mode=rwc", escaped.replace('+', "%20"))
 }
 
+pub(super) fn lock_file(database: &Path) -> PathBuf {
+    database.with_added_extension("lock")
+}
+
+pub(super) async fn connection(url: &str) -> Result<AnyConnection> {
+    crate::tls::install();
+    sqlx::any::install_default_drivers();
+    Ok(AnyConnection::connect(url).await?)
+}
+
 impl Catalog {
     pub const SQLITE_FILE: &str = "catalog.sqlite";
 
     /// Opens `catalog.url`, or else the SQLite file in the data folder. Either may be new.
     pub async fn open(settings: &Settings) -> Result<Self> {
+        Self::find(settings).await?;
+        Self::open_to_fill(settings).await
+    }
+
+    /// The same, for a restore or a copy, which may take the place of a catalog that is lost.
+    pub async fn open_to_fill(settings: &Settings) -> Result<Self> {
         match Location::of(settings)? {
-            Location::Postgres(url) => Self::connect(url, Dialect::Postgres).await,
+            Location::Postgres(url) => {
+                pooler::require_own_sessions(url).await?;
+                Self::connect(url, Dialect::Postgres).await
+            }
             Location::Sqlite(path) => Self::open_sqlite(&path).await,
         }
     }
 
     /// The id of the catalog that the settings name, if there is one yet. It creates and migrates nothing.
+    ///
+    /// It fails if there are signs that there has been one.
     pub async fn find(settings: &Settings) -> Result<Option<String>> {
-        let (url, has_tables) = match Location::of(settings)? {
-            Location::Postgres(url) => (url.to_owned(), "SELECT 1 WHERE to_regclass('meta') IS NOT NULL"),
-            Location::Sqlite(path) if !path.exists() => return Ok(None),
-            Location::Sqlite(path) => (sqlite_url(&path), "SELECT 1 FROM sqlite_master WHERE name = 'meta'"),
+        // Looked at first, since another process may be making both.
+        let has_index = damage::has_embedded_index(settings);
+        let id = match Location::of(settings)? {
+            Location::Postgres(url) => {
+                pooler::require_own_sessions(url).await?;
+                stored_id(url, "SELECT 1 WHERE to_regclass('meta') IS NOT NULL").await?
+            }
+            Location::Sqlite(path) if !path.exists() => None,
+            Location::Sqlite(path) => {
+                damage::refuse_if_emptied(&path)?;
+                stored_id(&sqlite_url(&path), "SELECT 1 FROM sqlite_master WHERE name = 'meta'").await?
+            }
         };
-        crate::tls::install();
-        sqlx::any::install_default_drivers();
-        let mut db = AnyConnection::connect(&url).await?;
-        let id = match db.fetch_optional(has_tables).await? {
-            Some(_) => sqlx::query_scalar("SELECT catalog_id FROM meta").fetch_optional(&mut db).await?,
-            None => None,
-        };
-        Ok(db.close().await.map(|()| id)?)
+        if id.is_none() && has_index {
+            return Err(damage::lost(settings));
+        }
+        Ok(id)
     }
 
     async fn open_sqlite(path: &Path) -> Result<Self> {
@@ -85,7 +116,7 @@ impl Catalog {
         let session = match dialect {
             Dialect::Sqlite => {
                 "PRAGMA busy_timeout = 30000; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 134217728"
+                 PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = ON"
             }
             // A frozen process must not hold the change counter for ever.
             Dialect::Postgres => "SET idle_in_transaction_session_timeout = '30s'",
@@ -118,11 +149,23 @@ impl Catalog {
     }
 }
 
+/// A restore that was cut short leaves tables but no model, which is no catalog yet.
+async fn stored_id(url: &str, has_tables: &'static str) -> Result<Option<String>> {
+    let mut db = connection(url).await?;
+    let select = sqlx::query_scalar("SELECT catalog_id FROM meta WHERE live_model IS NOT NULL");
+    let id = match db.fetch_optional(has_tables).await? {
+        Some(_) => select.fetch_optional(&mut db).await?,
+        None => None,
+    };
+    db.close().await?;
+    Ok(id)
+}
+
 /// sqlx locks migrations on PostgreSQL only, and `serve` and `import` may well start together.
 fn take_migration_turn(database: &Path) -> std::io::Result<(PathBuf, File)> {
     let database = std::path::absolute(database)?;
     database.parent().map(std::fs::create_dir_all).transpose()?;
-    let turn = File::create(database.with_added_extension("lock"))?;
+    let turn = File::create(lock_file(&database))?;
     turn.lock()?;
     Ok((database, turn))
 }

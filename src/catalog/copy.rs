@@ -9,7 +9,7 @@ use super::{Catalog, Dialect};
 use crate::fault::{Fault, Result};
 
 /// All but `leases`, which belong to running processes. Each has the rows to insert at once, and their order.
-const TABLES: [(&str, usize, &str); 13] = [
+const TABLES: [(&str, usize, &str); 16] = [
     ("meta", 1, ""),
     ("items", 100, ""),
     ("categories", 100, ""),
@@ -17,12 +17,15 @@ const TABLES: [(&str, usize, &str); 13] = [
     ("features", 100, ""),
     ("outfits", 100, ""),
     ("look_items", 100, ""),
-    ("feed_items", 100, ""),
     ("rejects", 20, "ORDER BY number"),
     ("kafka_positions", 100, ""),
     ("models", 20, ""),
     ("model_files", 1, ""),
     ("indexes", 100, ""),
+    ("listings", 100, ""),
+    ("feeds", 100, ""),
+    ("paused_hosts", 100, ""),
+    ("requests", 20, ""),
 ];
 
 impl Catalog {
@@ -101,6 +104,7 @@ mod tests {
     fn every_table_is_copied() {
         let scripts = super::super::connect::MIGRATIONS.map(|(_, sqlite, _)| sqlite).concat();
         let created = scripts.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next());
-        assert_eq!(Vec::from_iter(created.filter(|&table| table != "leases")), TABLES.map(|(table, ..)| table));
+        let is_kept = |table: &&str| *table != "leases" && !scripts.contains(&format!("DROP TABLE {table};"));
+        assert_eq!(Vec::from_iter(created.filter(is_kept)), TABLES.map(|(table, ..)| table));
     }
 }

@@ -1,17 +1,19 @@
 //! Applies batches of events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+
+use sqlx::Row;
 
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::{Catalog, Write, now};
-use crate::event::{Accepted, ItemHistory, MAX_EVENT_BYTES, Received, Rejected};
+use crate::event::{Accepted, ItemHistory, Received, Rejected, Stamp};
 use crate::fault::Result;
 
 /// The most events in one transaction, which is as long as other writers may have to wait.
 pub const MAX_BATCH: usize = 1000;
 
-/// Patches could otherwise grow an item without end.
-const MAX_ITEM_BYTES: usize = 4 * MAX_EVENT_BYTES;
+/// Likewise, for the events' weight and the stored items that they change.
+const MAX_BATCH_BYTES: usize = 2 << 20;
 
 /// Valid events that the catalog has no room for, each with the reason.
 pub(super) type Refusals<'a> = Vec<(&'a Accepted, String)>;
@@ -21,29 +23,80 @@ impl Catalog {
     ///
     /// Returns every reject with its place in `received`, those that ran into the catalog's own limits too.
     pub async fn apply(&self, received: &[Received]) -> Result<Vec<(usize, Rejected)>> {
-        let mut all_rejects = Vec::new();
-        for (first, batch) in (0..).step_by(MAX_BATCH).zip(received.chunks(MAX_BATCH)) {
-            let (outfits, mut items): (Vec<_>, Vec<_>) =
-                batch.iter().flatten().partition(|accepted| accepted.event.is_about_an_outfit());
-            let mut write = self.write().await?;
-            let mut refusals = write.admit_categories(&mut items).await?;
-            write.apply_to_items(&by_id(items), &mut refusals).await?;
-            write.apply_to_outfits(&by_id(outfits)).await?;
-            let reject = |received: &Received| match received {
-                Err(reject) => Some(reject.clone()),
-                Ok(accepted) => {
-                    let (_, reason) = refusals.iter().find(|(refused, _)| std::ptr::eq(*refused, accepted))?;
-                    Some(accepted.rejected(reason.clone()))
-                }
-            };
-            let rejects =
-                Vec::from_iter((first..).zip(batch).filter_map(|(at, received)| Some((at, reject(received)?))));
-            write.keep_rejects(&rejects).await?;
-            write.commit().await?;
-            all_rejects.extend(rejects);
+        let (mut rejects, mut first) = (Vec::new(), 0);
+        for most in received.chunks(MAX_BATCH) {
+            let (large, mut rest) = (self.large_items(most).await?, most);
+            while !rest.is_empty() {
+                let batch = rest.split_off(..batch_length(rest, large.clone())).expect("it is no longer than the rest");
+                rejects.extend(self.apply_batch(batch, first).await?);
+                first += batch.len();
+            }
         }
-        Ok(all_rejects)
+        Ok(rejects)
     }
+
+    /// The stored size of those of the events' items that are unusually large.
+    async fn large_items(&self, received: &[Received]) -> Result<HashMap<String, usize>> {
+        if received.len() == 1 {
+            return Ok(HashMap::new());
+        }
+        let ids = Vec::from_iter(received.iter().flatten().map(|accepted| accepted.event.id()));
+        let select = "SELECT id, CAST(octet_length(history) AS BIGINT) FROM items
+                      WHERE id IN ({}) AND octet_length(history) > 4096";
+        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get::<i64, _>(1)? as usize))).collect()
+    }
+
+    /// In one transaction. The places of its rejects count from `first`.
+    async fn apply_batch(&self, batch: &[Received], first: usize) -> Result<Vec<(usize, Rejected)>> {
+        let (outfits, mut items): (Vec<_>, Vec<_>) =
+            batch.iter().flatten().partition(|accepted| accepted.event.is_about_an_outfit());
+        let mut write = self.write().await?;
+        let mut refusals = write.admit_categories(&mut items).await?;
+        let purges = write.apply_to_items(&by_id(items), &mut refusals).await?;
+        write.apply_to_outfits(&by_id(outfits)).await?;
+        let reject = |received: &Received| match received {
+            Err(reject) => Some(reject.clone()),
+            Ok(accepted) => {
+                let (_, reason) = refusals.iter().find(|(refused, _)| std::ptr::eq(*refused, accepted))?;
+                Some(accepted.rejected(reason.clone()))
+            }
+        };
+        let rejects = Vec::from_iter((first..).zip(batch).filter_map(|(at, received)| Some((at, reject(received)?))));
+        write.keep_rejects(&rejects).await?;
+        write.record_purges(&purges).await?;
+        write.commit().await.map(|()| rejects)
+    }
+
+    /// Those of the events that would lose, in whole or in part, to newer ones in the catalog.
+    pub async fn overruled<'a>(&self, received: &'a [Received]) -> Result<Vec<&'a Accepted>> {
+        let (outfits, items): (Vec<_>, Vec<_>) =
+            received.iter().flatten().partition(|accepted| accepted.event.is_about_an_outfit());
+        let mut overruled = self.overruled_outfits(&by_id(outfits)).await?;
+        let items = by_id(items);
+        let select = "SELECT id, history FROM items WHERE id IN ({})";
+        let ids = Vec::from_iter(items.keys().copied());
+        for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
+            let history: ItemHistory = serde_json::from_str(row.try_get(1)?)?;
+            let events = &items[row.try_get::<&str, _>(0)?];
+            overruled.extend(events.iter().filter(|accepted| history.overrules(accepted)));
+        }
+        // Into their order of arrival.
+        overruled.sort_by_key(|&accepted| std::ptr::from_ref(accepted));
+        Ok(overruled)
+    }
+}
+
+/// How many of the events make a batch, which is at least one.
+fn batch_length(received: &[Received], mut large: HashMap<String, usize>) -> usize {
+    let mut bytes = 0;
+    let fills_it = |received: &Received| {
+        if let Ok(Accepted { event, .. }) = received {
+            bytes += event.weight() + large.remove(event.id()).unwrap_or(0);
+        }
+        bytes >= MAX_BATCH_BYTES
+    };
+    received.iter().position(fills_it).map_or(received.len(), |last| last + 1)
 }
 
 /// Each id's events, in their order of arrival.
@@ -56,51 +109,54 @@ fn by_id(events: Vec<&Accepted>) -> EventsById<'_> {
 }
 
 impl Write<'_> {
-    async fn apply_to_items<'a>(&mut self, events: &EventsById<'a>, refusals: &mut Refusals<'a>) -> Result<()> {
+    /// Returns the items that were purged, each with the purge's stamp.
+    async fn apply_to_items<'a>(
+        &mut self,
+        events: &EventsById<'a>,
+        refusals: &mut Refusals<'a>,
+    ) -> Result<Vec<(&'a str, Stamp)>> {
         let mut known = self.item_rows(&Vec::from_iter(events.keys().copied())).await?;
-        let mut edits = Vec::with_capacity(events.len());
+        let (mut edits, mut purges) = (Vec::with_capacity(events.len()), Vec::new());
         for (&id, events) in events {
             let before = known.remove(id).unwrap_or_else(|| ItemRow::blank(id));
-            let mut after = updated(before.clone(), events)?;
-            if after.history.len() > MAX_ITEM_BYTES {
-                after = updated_within_limit(before.clone(), events, refusals)?;
+            let mut history: ItemHistory = serde_json::from_str(&before.history)?;
+            let (upserted, purged) = (history.upserted(), history.purged());
+            for &event in events {
+                refusals.extend(history.record(event).err().map(|reason| (event, reason)));
             }
+            history.compact();
+            let mut after = updated(before.clone(), &history, history.upserted() != upserted)?;
             if after != before {
                 after.received = now();
             }
+            if let Some(stamp) = history.purged().filter(|&stamp| Some(stamp) != purged) {
+                purges.push((id, stamp));
+                // Every purge needs a number of its own, by which it is known to have been erased.
+                if before.point() == after.point() {
+                    after.change = self.next_change();
+                }
+            }
             edits.push((before, after));
         }
-        // The index that is kept for a rollback takes in no changes, so it would keep a purged item.
-        if edits
-            .iter()
-            .any(|(before, after)| before.change > 0 && before.category.is_some() && after.category.is_none())
-        {
-            sqlx::query("UPDATE meta SET previous_model = NULL").execute(&mut *self.db).await?;
+        self.save_items(edits).await.map(|()| purges)
+    }
+
+    async fn record_purges(&mut self, purges: &[(&str, Stamp)]) -> Result<()> {
+        for (id, stamp) in purges {
+            let forget = sqlx::query("DELETE FROM rejects WHERE item = $1 AND sent <= $2");
+            forget.bind(id).bind(stamp.0).execute(&mut *self.db).await?;
         }
-        self.save_items(edits).await
+        if !purges.is_empty() {
+            // The index that is kept for a rollback takes in no changes, so it would keep a purged item.
+            let record = sqlx::query("UPDATE meta SET last_purge = $1, previous_model = NULL");
+            record.bind(self.change).execute(&mut *self.db).await?;
+        }
+        Ok(())
     }
 }
 
-fn updated_within_limit<'a>(mut row: ItemRow, events: &[&'a Accepted], refusals: &mut Refusals<'a>) -> Result<ItemRow> {
-    for &event in events {
-        let next = updated(row.clone(), &[event])?;
-        if next.history.len() <= MAX_ITEM_BYTES.max(row.history.len()) {
-            row = next;
-        } else {
-            let reason =
-                format!("the item and its patches would pass {MAX_ITEM_BYTES} bytes: delete it and send it anew");
-            refusals.push((event, reason));
-        }
-    }
-    Ok(row)
-}
-
-fn updated(mut row: ItemRow, events: &[&Accepted]) -> Result<ItemRow> {
-    let mut history: ItemHistory = serde_json::from_str(&row.history)?;
-    let upserted = history.upserted();
-    events.iter().for_each(|event| history.record(event));
-    row.history = serde_json::to_string(&history)?;
-
+fn updated(mut row: ItemRow, history: &ItemHistory, is_sent_again: bool) -> Result<ItemRow> {
+    row.history = serde_json::to_string(history)?;
     let current = history.item();
     let present = current.is_some();
     let Some(item) = current.or_else(|| history.last_known()) else {
@@ -113,7 +169,6 @@ fn updated(mut row: ItemRow, events: &[&Accepted]) -> Result<ItemRow> {
         let photo = row.photo.filter(|_| row.attempt == PhotoAttempt::default());
         return Ok(ItemRow { present, active: false, photo, attempt: PhotoAttempt::default(), ..row });
     }
-    let is_sent_again = history.upserted() != upserted;
     let photo = Some(serde_json::to_string(&item.photo)?);
     // Sending an item again is how a shop says that it has mended the photo.
     if photo != row.photo || (is_sent_again && (row.attempt.has_failed() || (!row.present && row.photo_hash.is_none())))

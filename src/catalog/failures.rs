@@ -28,9 +28,12 @@ impl Catalog {
         Ok(rows.into_iter().map(|(id, cause, reason, attempts)| PhotoFailure { id, cause, reason, attempts }).collect())
     }
 
-    /// Queues those that failed for `cause`, or all, and returns how many.
+    /// Queues those that failed for `cause`, or all, and returns how many. With all, it ends every host's pause.
     pub async fn retry_photos(&self, cause: Option<Cause>) -> Result<u64> {
         let mut write = self.write().await?;
+        if cause.is_none() {
+            sqlx::query("DELETE FROM paused_hosts").execute(&mut *write.db).await?;
+        }
         let retry = "UPDATE items SET photo_due = $1, photo_attempts = 0, photo_cause = NULL, photo_reason = NULL
                      WHERE photo_cause IS NOT NULL AND photo_cause LIKE $2 AND photo_holder IS NULL";
         let queued =

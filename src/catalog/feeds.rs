@@ -1,40 +1,78 @@
-//! Which imported feed last listed each item, so that it can remove those that it no longer does.
+//! Which imported feeds list each item, so that it can be removed once none does.
+
+use std::collections::BTreeSet;
+
+use sqlx::Row;
 
 use super::{Catalog, corrupt};
 use crate::event::ItemId;
 use crate::fault::Result;
 
 impl Catalog {
-    pub async fn feeds(&self) -> Result<Vec<String>> {
-        Ok(sqlx::query_scalar("SELECT DISTINCT feed FROM feed_items ORDER BY feed").fetch_all(&self.pool).await?)
+    /// Each with the number of items that it lists.
+    pub async fn feeds(&self) -> Result<Vec<(String, i64)>> {
+        let select = "SELECT feed, COUNT(*) FROM listings GROUP BY feed ORDER BY feed";
+        Ok(sqlx::query_as(select).fetch_all(&self.pool).await?)
     }
 
     /// Those of `feed`'s items that exist.
     pub async fn feed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
-        let select =
-            "SELECT item FROM feed_items JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
+        let select = "SELECT item FROM listings JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
         let ids = sqlx::query_scalar::<_, String>(select).bind(feed).fetch_all(&self.pool).await?;
         ids.into_iter().map(|id| ItemId::new(id).map_err(corrupt)).collect()
     }
 
-    /// Takes them from any other feed.
+    /// Each of the `items` with each feed that lists it.
+    pub async fn listings_of(&self, items: &[ItemId]) -> Result<Vec<(String, String)>> {
+        let ids = Vec::from_iter(items.iter().map(ItemId::as_str));
+        let select = "SELECT item, feed FROM listings WHERE item IN ({})";
+        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    }
+
     pub async fn add_to_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
-        let items = &Vec::from_iter(items.iter().collect::<std::collections::BTreeSet<_>>());
-        let (mut write, insert) = (
-            self.write().await?,
-            "INSERT INTO feed_items (feed, item) VALUES {} ON CONFLICT (item) DO UPDATE SET feed = excluded.feed WHERE feed_items.feed <> excluded.feed",
-        );
-        self.dialect
-            .for_rows(&mut write.db, insert, (items, 2), |query, item| query.bind(feed).bind(item.as_str()))
-            .await?;
+        let items = Vec::from_iter(items.iter().collect::<BTreeSet<_>>());
+        let mut write = self.write().await?;
+        let insert = "INSERT INTO listings (feed, item) VALUES {} ON CONFLICT DO NOTHING";
+        let adding = self
+            .dialect
+            .for_rows(&mut write.db, insert, (&items, 2), |query, item| query.bind(feed).bind(item.as_str()));
+        adding.await?;
         write.commit().await
     }
 
-    /// Forgets `feed`'s items that are gone, so that it has no claim on one that comes back another way.
-    pub async fn tidy_feed(&self, feed: &str) -> Result<()> {
+    /// Also forgets those of its items that are gone, so that it has no claim on one that comes back another way.
+    pub async fn take_from_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
         let mut write = self.write().await?;
-        let forget = "DELETE FROM feed_items WHERE feed = $1 AND NOT EXISTS (SELECT 1 FROM items WHERE id = item AND present = 1)";
-        sqlx::query(forget).bind(feed).execute(&mut *write.db).await?;
+        let take = "DELETE FROM listings WHERE (item, feed) IN (VALUES {})";
+        let taking =
+            self.dialect.for_rows(&mut write.db, take, (items, 2), |query, item| query.bind(item.as_str()).bind(feed));
+        taking.await?;
+        let gone =
+            "DELETE FROM listings WHERE feed = $1 AND NOT EXISTS (SELECT 1 FROM items WHERE id = item AND present = 1)";
+        sqlx::query(gone).bind(feed).execute(&mut *write.db).await?;
+        write.commit().await
+    }
+
+    /// Its items stay. Returns how many it listed.
+    pub async fn forget_feed(&self, feed: &str) -> Result<u64> {
+        let mut write = self.write().await?;
+        sqlx::query("DELETE FROM feeds WHERE name = $1").bind(feed).execute(&mut *write.db).await?;
+        let forgotten = sqlx::query("DELETE FROM listings WHERE feed = $1").bind(feed).execute(&mut *write.db).await?;
+        write.commit().await.map(|()| forgotten.rows_affected())
+    }
+
+    /// `None` if no import of `feed` has been recorded. Otherwise its last row's hash, if a line break followed that.
+    pub async fn feed_ending(&self, feed: &str) -> Result<Option<Option<String>>> {
+        let select = sqlx::query_scalar("SELECT last_row FROM feeds WHERE name = $1").bind(feed);
+        Ok(select.fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn save_feed_ending(&self, feed: &str, last_row: Option<&str>) -> Result<()> {
+        let mut write = self.write().await?;
+        let save = "INSERT INTO feeds (name, last_row) VALUES ($1, $2)
+                    ON CONFLICT (name) DO UPDATE SET last_row = excluded.last_row";
+        sqlx::query(save).bind(feed).bind(last_row).execute(&mut *write.db).await?;
         write.commit().await
     }
 }

@@ -82,6 +82,12 @@ impl ItemState {
 }
 
 impl ItemRecord {
+    /// In place of `reason`, which may name the operator's hosts.
+    pub fn public_reason(&self) -> Option<String> {
+        let outcome = if self.state == ItemState::Failed { "cannot be used" } else { "has not arrived yet" };
+        self.reason.as_ref().map(|_| format!("its photo {outcome}"))
+    }
+
     /// From a whole row and its `state`.
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         let item = ItemRow::read(row)?;
@@ -139,6 +145,13 @@ impl Catalog {
             .iter()
             .map(EncodedItem::read)
             .collect()
+    }
+
+    pub async fn inactive_among(&self, ids: &[&ItemId]) -> Result<Vec<String>> {
+        let ids = Vec::from_iter(ids.iter().map(|id| id.as_str()));
+        let select = "SELECT id FROM items WHERE id IN ({}) AND active = 0";
+        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     /// Every item that has features, deleted ones too, in order of id.

@@ -4,6 +4,8 @@ mod browse;
 mod categories;
 mod connect;
 mod copy;
+mod damage;
+mod erase;
 mod events;
 mod failures;
 mod feeds;
@@ -15,8 +17,10 @@ mod library;
 mod models;
 mod outfits;
 mod photos;
+mod pooler;
 mod positions;
 mod rejects;
+mod requests;
 mod sql;
 mod status;
 mod tuned;
@@ -39,6 +43,7 @@ pub use outfits::Outfit;
 pub use photos::{Claim, Encoded, PhotoOutcome};
 pub use positions::Position;
 pub use rejects::RejectRecord;
+pub use requests::FirstRequest;
 pub use status::{ItemCounts, Status};
 
 use self::sql::Dialect;
@@ -129,12 +134,22 @@ fn timestamp(microseconds: i64) -> Result<jiff::Timestamp> {
 }
 
 fn corrupt(problem: impl std::fmt::Display) -> Fault {
-    Fault::Fatal(anyhow::anyhow!("the catalog is corrupt: {problem}"))
+    damage::damaged(problem)
 }
 
 impl From<sqlx::Error> for Fault {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::{Database, Io, PoolTimedOut, Protocol, Tls};
+        if let Database(refusal) = &error {
+            let code = refusal.code().unwrap_or_default();
+            if is_damage(&code) {
+                return damage::damaged(refusal.message());
+            }
+            // A prepared statement is missing, or is there already.
+            if code == "26000" || code == "42P05" || refusal.message().contains("unsupported startup parameter") {
+                return pooler::refusal();
+            }
+        }
         let passes = match &error {
             Io(_) | Tls(_) | Protocol(_) | PoolTimedOut => true,
             Database(refusal) => refusal.code().is_some_and(|code| is_passing(&code)),
@@ -145,11 +160,21 @@ impl From<sqlx::Error> for Fault {
     }
 }
 
+/// The primary code within one of SQLite's extended ones. PostgreSQL's have five characters.
+fn sqlite_code(code: &str) -> Option<u32> {
+    code.parse().ok().filter(|_| code.len() < 5).map(|extended: u32| extended & 0xFF)
+}
+
+fn is_damage(code: &str) -> bool {
+    // SQLite: corrupt, not a database. PostgreSQL: data corrupted, index corrupted.
+    matches!(sqlite_code(code), Some(11 | 26)) || matches!(code, "XX001" | "XX002")
+}
+
 fn is_passing(code: &str) -> bool {
-    match code.parse::<u32>() {
-        // SQLite's extended codes: busy, locked, out of memory, I/O, full, cannot open, lock protocol.
-        Ok(extended) if code.len() < 5 => matches!(extended & 0xFF, 5 | 6 | 7 | 10 | 13 | 14 | 15),
+    match sqlite_code(code) {
+        // Busy, locked, out of memory, I/O, full, cannot open, lock protocol.
+        Some(primary) => matches!(primary, 5 | 6 | 7 | 10 | 13 | 14 | 15),
         // PostgreSQL's classes: connection, transaction state, rollback, resources, locks, shutdown, I/O.
-        _ => ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class)),
+        None => ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class)),
     }
 }

@@ -59,6 +59,8 @@ pub struct Lineup {
     pub change: i64,
     /// Rises whenever there may be something new to learn from.
     pub lessons: i64,
+    /// The change number of the latest purge.
+    pub last_purge: i64,
 }
 
 impl Lineup {
@@ -114,7 +116,7 @@ pub enum Choice {
 
 const LINEUP: &str = "
     SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change, lessons,
-        (SELECT COUNT(*) FROM indexes WHERE model = live_model AND reached >= ready_at) AS ready
+        last_purge, (SELECT COUNT(*) FROM indexes WHERE model = live_model AND reached >= ready_at) AS ready
     FROM meta";
 
 impl Catalog {
@@ -132,6 +134,7 @@ impl Catalog {
             retrains_done: row.try_get("retrains_done")?,
             change: row.try_get("change")?,
             lessons: row.try_get("lessons")?,
+            last_purge: row.try_get("last_purge")?,
         })
     }
 

@@ -7,7 +7,7 @@ use sqlx::Row;
 
 use super::events::EventsById;
 use super::{Catalog, Write, corrupt};
-use crate::event::{Category, Event, ItemId, OutfitId, Source, Stamp};
+use crate::event::{Accepted, Category, Event, ItemId, OutfitId, Source, Stamp};
 use crate::fault::Result;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +32,25 @@ impl Catalog {
             outfits.push(Outfit { items: serde_json::from_str(&items)?, source });
         }
         Ok(outfits)
+    }
+
+    /// Those of the `events` that a newer one contradicts.
+    pub(super) async fn overruled_outfits<'a>(&self, events: &EventsById<'a>) -> Result<Vec<&'a Accepted>> {
+        let select = "SELECT id, stamp_time, items FROM outfits WHERE id IN ({})";
+        let (ids, mut overruled) = (Vec::from_iter(events.keys().copied()), Vec::new());
+        for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
+            let (time, stored): (i64, Option<String>) = (row.try_get(1)?, row.try_get(2)?);
+            for &accepted in &events[row.try_get::<&str, _>(0)?] {
+                let said = match &accepted.event {
+                    Event::OutfitUpsert(outfit) => Some(serde_json::to_string(&outfit.items)?),
+                    _ => None,
+                };
+                if time > accepted.time.as_microsecond() && said != stored {
+                    overruled.push(accepted);
+                }
+            }
+        }
+        Ok(overruled)
     }
 
     /// Up to `limit` of the curated outfits that have `item`, each with its members.

@@ -42,7 +42,8 @@ const DUE_HOSTS: &str = "
         SELECT (SELECT photo_host FROM items WHERE photo_due IS NOT NULL AND photo_host > host ORDER BY photo_host LIMIT 1)
         FROM hosts WHERE host IS NOT NULL
     )
-    SELECT host FROM hosts WHERE EXISTS (SELECT 1 FROM items WHERE photo_host = host AND photo_due <= $1)";
+    SELECT host FROM hosts WHERE EXISTS (SELECT 1 FROM items WHERE photo_host = host AND photo_due <= $1)
+        AND NOT EXISTS (SELECT 1 FROM paused_hosts WHERE name = host AND paused_until > $1)";
 
 const CLAIM: &str = "
     UPDATE items SET photo_due = $1, photo_holder = $2
@@ -67,6 +68,17 @@ impl Catalog {
     /// The hosts that have a photo due. Files count as one host, with an empty name.
     pub async fn hosts_with_due_photos(&self) -> Result<Vec<String>> {
         Ok(sqlx::query_scalar(DUE_HOSTS).bind(now()).fetch_all(&self.pool).await?)
+    }
+
+    /// Keeps every encoder from `host` for at least so long.
+    pub async fn pause_host(&self, host: &str, pause: Duration) -> Result<()> {
+        let mut write = self.write().await?;
+        sqlx::query("DELETE FROM paused_hosts WHERE paused_until <= $1").bind(now()).execute(&mut *write.db).await?;
+        let save = "INSERT INTO paused_hosts (name, paused_until) VALUES ($1, $2)
+                    ON CONFLICT (name) DO UPDATE SET paused_until = excluded.paused_until
+                        WHERE excluded.paused_until > paused_hosts.paused_until";
+        sqlx::query(save).bind(host).bind(after(pause)).execute(&mut *write.db).await?;
+        write.commit().await
     }
 
     /// Claims up to `limit` of the photos that have waited longest at `host`.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Catalog, Write, now, timestamp};
-use crate::event::{MAX_EVENT_BYTES, Rejected};
+use crate::event::{ItemId, MAX_EVENT_BYTES, Rejected};
 use crate::fault::Result;
 
 /// A topic full of the wrong thing must not fill the disk.
@@ -45,11 +45,12 @@ impl Catalog {
 
     /// Up to `limit` whole rejects among the `numbers`, oldest first.
     pub async fn rejected_events(&self, numbers: RangeInclusive<i64>, limit: i64) -> Result<Vec<(i64, Rejected)>> {
-        let select = "SELECT number, sent, origin, reason, payload FROM rejects
+        let select = "SELECT number, sent, origin, reason, payload, item FROM rejects
                       WHERE number BETWEEN $1 AND $2 ORDER BY number LIMIT $3";
         let select = sqlx::query_as(select).bind(numbers.start()).bind(numbers.end()).bind(limit);
-        let reject = |(number, sent, origin, reason, payload)| {
-            Ok((number, Rejected { origin, reason, payload, sent: timestamp(sent)? }))
+        let reject = |(number, sent, origin, reason, payload, item): (_, _, _, _, _, Option<String>)| {
+            let item = item.and_then(|id| ItemId::new(id).ok());
+            Ok((number, Rejected { origin, reason, payload, sent: timestamp(sent)?, item }))
         };
         select.fetch_all(&self.pool).await?.into_iter().map(reject).collect()
     }
@@ -77,14 +78,15 @@ impl Write<'_> {
             so_far += (payload.len() + BYTES_FOR_EACH) as i64;
             (reject, payload, so_far)
         }));
-        let insert = "INSERT INTO rejects (fingerprint, received, sent, origin, reason, bytes_so_far, payload)
+        let insert = "INSERT INTO rejects (fingerprint, received, sent, origin, reason, bytes_so_far, payload, item)
                       VALUES {} ON CONFLICT DO NOTHING";
         let saving =
-            self.catalog.dialect.for_rows(&mut self.db, insert, (&rows, 7), |query, &(reject, payload, so_far)| {
+            self.catalog.dialect.for_rows(&mut self.db, insert, (&rows, 8), |query, &(reject, payload, so_far)| {
                 // A record that is delivered again is the same reject.
                 let fingerprint = blake3::Hasher::new().update(reject.origin.as_bytes()).update(payload).finalize();
                 let query = query.bind(fingerprint.to_string()).bind(now()).bind(reject.sent.as_microsecond());
-                query.bind(storable(&reject.origin)).bind(storable(&reject.reason)).bind(so_far).bind(payload)
+                let query = query.bind(storable(&reject.origin)).bind(storable(&reject.reason));
+                query.bind(so_far).bind(payload).bind(reject.item.as_ref().map(ItemId::as_str))
             });
         saving.await?;
         let trim = "DELETE FROM rejects WHERE bytes_so_far <= (SELECT MAX(bytes_so_far) FROM rejects) - $1";

@@ -1,10 +1,12 @@
 //! Counts, for operators and for the trainer's schedule.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::items::item_state;
-use super::{Catalog, ItemState, Lineup};
+use super::{Catalog, ItemState, Lineup, after};
 use crate::fault::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -51,9 +53,11 @@ impl Catalog {
         Ok(Status { items, outfits, rejected, photo_backlog, index_lag, lineup: self.lineup().await? })
     }
 
-    /// Whether any photo still waits for its first attempt.
+    /// Whether any photo still waits for its first attempt, at a host that is not paused for long.
     pub async fn has_photo_backlog(&self) -> Result<bool> {
-        let any = sqlx::query("SELECT id FROM items WHERE photo_due IS NOT NULL AND photo_attempts = 0 LIMIT 1");
+        let any = "SELECT id FROM items WHERE photo_due IS NOT NULL AND photo_attempts = 0
+                   AND photo_host NOT IN (SELECT name FROM paused_hosts WHERE paused_until > $1) LIMIT 1";
+        let any = sqlx::query(any).bind(after(Duration::from_secs(30)));
         Ok(any.fetch_optional(&self.pool).await?.is_some())
     }
 }

@@ -7,6 +7,8 @@ use clap::{Args, Subcommand};
 use super::{existing_catalog, progress_bar};
 use crate::catalog::{Catalog, sqlite_url};
 use crate::config::{CatalogSettings, Settings};
+use crate::daemon::stop_on_signal;
+use crate::scratch::Scratch;
 
 /// Back up, restore or move the catalog
 #[derive(Args)]
@@ -39,14 +41,17 @@ enum Action {
 
 impl CatalogCommand {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        // Ending by a signal would leave the partial copy behind.
+        stop_on_signal()?.run_until_cancelled(self.act(settings)).await.context("stopped before the copy was whole")?
+    }
+
+    async fn act(self, settings: &Settings) -> anyhow::Result<()> {
         let at = |url: String| Settings { catalog: CatalogSettings { url: Some(url.into()) }, ..settings.clone() };
         match self.action {
             Action::Backup { file } => {
                 ensure!(!file.exists(), "{} exists: give a new name", file.display());
-                let folder = std::path::absolute(&file)?.with_file_name("");
                 // The name appears only once the backup is whole.
-                let scratch =
-                    tempfile::tempdir_in(&folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+                let scratch = Scratch::beside(&file).with_context(|| format!("cannot write {}", file.display()))?;
                 let partial = scratch.path().join(Catalog::SQLITE_FILE);
                 copy(settings, &at(sqlite_url(&partial)), true).await?;
                 keep(&partial, &file).with_context(|| format!("cannot write {}", file.display()))?;
@@ -56,11 +61,16 @@ impl CatalogCommand {
                 ensure!(file.is_file(), "there is no file {}", file.display());
                 // Opening a catalog writes to it, and may migrate it.
                 std::fs::create_dir_all(&settings.data_dir)?;
-                let scratch = tempfile::tempdir_in(&settings.data_dir)?;
+                let scratch = Scratch::within(&settings.data_dir)?;
                 let opened = scratch.path().join(Catalog::SQLITE_FILE);
-                std::io::copy(&mut File::open(&file)?, &mut File::create(&opened)?)
+                copy_file(&file, &opened)
+                    .await
                     .with_context(|| format!("cannot copy {} to {}", file.display(), settings.data_dir.display()))?;
-                copy(&at(sqlite_url(&opened)), settings, !as_new).await?;
+                let backup = Settings { data_dir: scratch.path().to_owned(), ..Settings::default() };
+                let is_catalog = Catalog::find(&backup).await.is_ok_and(|id| id.is_some());
+                let is_whole = is_catalog && Catalog::verify(&backup, u64::MAX).await.is_ok();
+                ensure!(is_whole, "{} is damaged, or is not a backup: try another", file.display());
+                copy(&backup, settings, !as_new).await?;
                 println!("Restored. The daemon will read Kafka again from the time of the backup, and mend the index.");
             }
             Action::Copy { to } => {
@@ -73,11 +83,17 @@ impl CatalogCommand {
 }
 
 async fn copy(from: &Settings, to: &Settings, is_twin: bool) -> anyhow::Result<()> {
-    let (source, target) = (existing_catalog(from).await?, Catalog::open(to).await?);
+    let (source, target) = (existing_catalog(from).await?, Catalog::open_to_fill(to).await?);
     let progress = progress_bar("copying rows", 0);
     let copied = source.copy_to(&target, is_twin, |rows| progress.inc(rows as u64)).await;
     tokio::join!(source.close(), target.close());
     Ok(copied?)
+}
+
+/// Not `fs::copy`, which would pass on that a backup is read-only.
+async fn copy_file(from: &Path, to: &Path) -> std::io::Result<u64> {
+    let (mut from, mut to) = (File::open(from)?, File::create(to)?);
+    tokio::task::spawn_blocking(move || std::io::copy(&mut from, &mut to)).await?
 }
 
 fn keep(partial: &Path, file: &Path) -> anyhow::Result<()> {

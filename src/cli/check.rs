@@ -6,6 +6,7 @@ use clap::Args;
 use crate::catalog::Catalog;
 use crate::compute::Compute;
 use crate::config::Settings;
+use crate::fault::Fault;
 use crate::intake::kafka;
 use crate::photo::Fetcher;
 use crate::vision::{self, Weights};
@@ -34,12 +35,12 @@ impl Check {
             "photos",
             Fetcher::new(&settings.photos).map(|_| "the folders, hosts and credentials are valid".to_owned()),
         );
-        let catalog = in_time(async { Ok(Catalog::find(settings).await?) }).await;
+        let catalog = catalog(settings).await;
         let id = catalog.as_ref().ok().cloned();
         let finding = |id: Option<String>| if id.is_some() { "found" } else { "will be created" }.to_owned();
-        report("catalog", catalog.map(finding).context("check catalog.url, and that the database exists and is up"));
+        report("catalog", catalog.map(finding));
         match id {
-            Some(id) => report("Qdrant", in_time(qdrant(settings, &id.unwrap_or_default())).await),
+            Some(id) => report("Qdrant", qdrant(settings, &id.unwrap_or_default()).await),
             None => println!("skipped Qdrant: only the catalog knows which collections are its own"),
         }
         report("Kafka", in_time(topics(settings)).await);
@@ -51,6 +52,19 @@ impl Check {
 async fn in_time<T>(check: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let late = || format!("no answer within {} s: check the address and any firewall", PATIENCE.as_secs());
     tokio::time::timeout(PATIENCE, check).await.with_context(late)?
+}
+
+/// Its id, if it exists.
+async fn catalog(settings: &Settings) -> anyhow::Result<Option<String>> {
+    let find = async {
+        match Catalog::find(settings).await {
+            Err(Fault::Outage(error)) => Err(error.context("check catalog.url, and that the database is up")),
+            found => Ok(found?),
+        }
+    };
+    let id = in_time(find).await?;
+    Catalog::verify(settings, u64::MAX).await?;
+    Ok(id)
 }
 
 fn data_folder(settings: &Settings) -> anyhow::Result<String> {
@@ -71,10 +85,10 @@ fn weights(settings: &Settings) -> anyhow::Result<String> {
 
 async fn qdrant(settings: &Settings, catalog_id: &str) -> anyhow::Result<String> {
     if settings.qdrant.url.is_none() {
-        ensure!(cfg!(feature = "embedded"), "this build has no embedded index: set qdrant.url");
+        crate::index::verify_embedded(settings)?;
         return Ok("embedded".to_owned());
     }
-    crate::index::open(settings, catalog_id).await?;
+    in_time(async { Ok(crate::index::open(settings, catalog_id).await?) }).await?;
     Ok(format!("reached, and no other catalog has the alias {}", settings.qdrant.alias))
 }
 

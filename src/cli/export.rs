@@ -1,5 +1,6 @@
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
@@ -14,7 +15,9 @@ use crate::config::Settings;
 use crate::daemon::stop_on_signal;
 use crate::encoder::Encoder;
 use crate::event::ItemId;
+use crate::index::Index;
 use crate::recommend::{Match, MatchesRequest, QueryError, Recommender};
+use crate::scratch::Scratch;
 use crate::trainer::Trainer;
 use crate::{index, indexer};
 
@@ -44,15 +47,25 @@ impl Export {
             _ => bail!("--out: expected a name that ends in .csv or .jsonl"),
         };
         // The name appears only once the file is whole.
-        let scratch = tempfile::tempdir_in(std::path::absolute(&self.out)?.with_file_name(""))
-            .with_context(|| format!("cannot write {}", self.out.display()))?;
+        let scratch = Scratch::beside(&self.out).with_context(|| format!("cannot write {}", self.out.display()))?;
         let (catalog, holder) = (existing_catalog(settings).await?, uuid::Uuid::new_v4().to_string());
         let partial = scratch.path().join("matches");
+        let index = index::open(&own_index(settings, scratch.path()), catalog.id()).await?;
         let export = async {
-            let recommender = prepare(settings, &catalog, &holder, scratch.path().to_owned()).await?;
-            self.write(&catalog, &recommender, BufWriter::new(std::fs::File::create(&partial)?), is_csv).await
+            let recommender = prepare(settings, &catalog, &holder, index.clone()).await?;
+            let out = BufWriter::new(std::fs::File::create(&partial)?);
+            let written = self.write(&catalog, &recommender, out, is_csv).await;
+            index.retain(&[]).await?;
+            written
         };
-        let outcome = stop_on_signal()?.run_until_cancelled(export).await;
+        let in_turn = async {
+            if cfg!(feature = "embedded") {
+                return export.await;
+            }
+            // On a server, every export uses the same collections.
+            catalog.with_lease("export", &holder, async |_| Ok(export.await)).await?
+        };
+        let outcome = stop_on_signal()?.run_until_cancelled(in_turn).await;
         catalog.release(&holder).await?;
         let (written, skipped) = outcome.context("stopped, and nothing was written")??;
         std::fs::rename(partial, &self.out).with_context(|| format!("cannot write {}", self.out.display()))?;
@@ -104,12 +117,22 @@ impl Export {
     }
 }
 
-/// Brings the catalog up to date, and gives it an index of this command's own in the `scratch` folder.
+/// The settings for an index of this command's own: in the `scratch` folder, or else on the server.
+fn own_index(settings: &Settings, scratch: &Path) -> Settings {
+    let mut own = Settings { data_dir: scratch.to_owned(), ..Settings::default() };
+    if !cfg!(feature = "embedded") {
+        own.qdrant = settings.qdrant.clone();
+        own.qdrant.alias += "-export";
+    }
+    own
+}
+
+/// Brings the catalog up to date, and fills the `index` from it.
 async fn prepare(
     settings: &Settings,
     catalog: &Catalog,
     holder: &str,
-    scratch: PathBuf,
+    index: Arc<dyn Index>,
 ) -> anyhow::Result<Recommender> {
     let compute = Compute::open(settings.device)?;
     let (library, progress) = (Library::new(catalog, &settings.vision, &compute), progress_bar("encoding photos", 0));
@@ -136,7 +159,6 @@ async fn prepare(
     progress.set_message("indexing");
     let lineup = catalog.lineup().await?;
     let model = lineup.next.unwrap_or(lineup.live);
-    let index = index::open(&Settings { data_dir: scratch, ..Settings::default() }, catalog.id()).await?;
     indexer::fill(catalog, &library, &*index, model).await?;
     Ok(Recommender::new(catalog, index, &library, &settings.http.attributes)?.pinned_to(model))
 }

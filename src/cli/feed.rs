@@ -22,8 +22,8 @@ pub struct Feed {
     /// Read a column by another name, as in id=SKU or "image=Photo URL". May repeat
     #[arg(long = "column", value_name = "NAME=HEADER", value_parser = column)]
     pub columns: Vec<(String, String)>,
-    /// The time of events that have none, such as 2027-01-02T10:00:00Z [default: when the file was modified]
-    #[arg(long, value_name = "TIME")]
+    /// The time of events that have none, such as now or 2027-01-02T10:00:00Z [default: when the file was modified]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     pub as_of: Option<Timestamp>,
     /// Show what the files hold, and change nothing
     #[arg(long)]
@@ -33,6 +33,22 @@ pub struct Feed {
 fn column(text: &str) -> Result<(String, String), &'static str> {
     let (ours, theirs) = text.split_once('=').ok_or("expected a name, = and the file's header, as in id=SKU")?;
     Ok((ours.trim().to_lowercase(), theirs.to_owned()))
+}
+
+fn time(text: &str) -> Result<Timestamp, jiff::Error> {
+    if text.eq_ignore_ascii_case("now") { Ok(Timestamp::now()) } else { text.parse() }
+}
+
+pub const TO_WIN: &str = "To make the file win, add --as-of now";
+/// The most rows that are shown of those that lose to newer events, for each file.
+const OVERRULED_SHOWN: usize = 20;
+
+/// What did not go in of one batch.
+#[derive(Default)]
+pub struct Delivery {
+    pub rejects: Vec<Rejected>,
+    /// The origin and id of each event that lost to a newer one.
+    pub overruled: Vec<String>,
 }
 
 /// A part of one file.
@@ -47,17 +63,17 @@ pub struct Batch<'a> {
 }
 
 impl Feed {
-    /// Hands every batch to `deliver`, which gives back its rejects, and returns how many those were.
+    /// Hands every batch to `deliver`, and returns how many events were rejected.
     ///
     /// An order may name the items of the other files, and those of the `catalog`.
     pub async fn read(
         &self,
+        opened: Vec<(&Path, Opened)>,
         settings: &Settings,
         catalog: Option<&Catalog>,
         verb: &str,
-        mut deliver: impl AsyncFnMut(Batch) -> anyhow::Result<Vec<Rejected>>,
+        mut deliver: impl AsyncFnMut(Batch) -> anyhow::Result<Delivery>,
     ) -> anyhow::Result<usize> {
-        let opened = self.open(settings)?;
         let (has_orders, mut products) =
             (opened.iter().any(|(_, file)| file.format == Format::Orders), Products::default());
         if let Some(catalog) = catalog.filter(|_| has_orders) {
@@ -73,14 +89,11 @@ impl Feed {
                 let next = || Some(Vec::from_iter(entries.by_ref().take(MAX_BATCH))).filter(|batch| !batch.is_empty());
                 std::iter::from_fn(next).try_for_each(|batch| batches.blocking_send(batch)).is_ok()
             });
-            let (mut accepted, mut rejected) = (0, 0);
+            let (mut all, mut rejected, mut overruled) = (0_usize, 0, 0);
             while let Some(entries) = read.recv().await {
                 let mut batch =
                     Batch { file, folder: &folder, events: Vec::new(), listed: Vec::new(), has_gaps: false };
-                entries
-                    .into_iter()
-                    .try_for_each(|entry| entry.map(|entry| batch.add(entry, format)))
-                    .with_context(name)?;
+                let is_readable = entries.into_iter().try_for_each(|entry| entry.map(|entry| batch.add(entry, format)));
                 settings.categories.apply(&mut batch.events);
                 for Accepted { event, .. } in batch.events.iter().flatten() {
                     if self.dry_run {
@@ -93,14 +106,26 @@ impl Feed {
                         }
                     }
                 }
-                accepted += batch.events.len();
-                for reject in deliver(batch).await? {
-                    (accepted, rejected) = (accepted - 1, rejected + 1);
+                all += batch.events.len();
+                let delivery = deliver(batch).await?;
+                for reject in delivery.rejects {
+                    rejected += 1;
                     eprintln!("{}: {}", reject.origin, printable(&reject.reason));
                 }
+                for row in delivery.overruled {
+                    overruled += 1;
+                    if overruled <= OVERRULED_SHOWN {
+                        eprintln!("{} loses to a newer event", printable(&row));
+                    }
+                }
+                is_readable.with_context(name)?;
             }
+            let accepted = all.saturating_sub(rejected + overruled);
             let verb = if self.dry_run { format!("would be {verb}") } else { verb.to_owned() };
             println!("{}: {accepted} {verb}, {rejected} rejected ({})", name(), format.name());
+            if overruled > 0 {
+                println!("{}: {overruled} more lose to newer events, in whole or in part. {TO_WIN}", name());
+            }
             all_rejected += rejected;
         }
         if self.dry_run {
@@ -110,7 +135,7 @@ impl Feed {
     }
 
     /// All are opened first, so that a mistyped name stops the command before it has done anything.
-    fn open(&self, settings: &Settings) -> anyhow::Result<Vec<(&Path, Opened)>> {
+    pub fn open(&self, settings: &Settings) -> anyhow::Result<Vec<(&Path, Opened)>> {
         let options = Options { as_of: self.as_of, columns: self.columns.clone(), rules: settings.categories.clone() };
         let open = |path: &PathBuf| files::open(path, &options).with_context(|| path.display().to_string());
         let mut opened =
@@ -158,11 +183,13 @@ impl Batch<'_> {
 
 fn describe(event: &Event) -> String {
     match event {
-        Event::ItemUpsert(ItemUpsert { id, category, active, attributes, .. }) => {
+        Event::ItemUpsert(ItemUpsert { id, category, active, attributes, keep, .. }) => {
             let attributes = attributes.clone().unwrap_or_default();
             let Traits { in_stock, gender, age_group, .. } = Traits::of(&attributes);
             let state = if *active == Some(false) {
                 "inactive"
+            } else if keep.iter().any(|name| name == "in_stock") {
+                "stock as it was"
             } else if in_stock {
                 "in stock"
             } else {
@@ -170,7 +197,7 @@ fn describe(event: &Event) -> String {
             };
             let price = attributes.get("price").and_then(|price| price.as_f64()).map(|price| format!("{price:.2}"));
             let (id, category, price) = (id.as_str(), category.as_str(), price.unwrap_or_default());
-            format!("{id:36} {category:14} {gender:7} {age_group:7} {state} {price:>9}")
+            format!("{id:36} {category:14} {gender:7} {age_group:7} {state:15} {price:>9}")
         }
         Event::OutfitUpsert(outfit) => {
             format!("{:36} {}", outfit.id.as_str(), Vec::from_iter(outfit.items.iter().map(ItemId::as_str)).join(" + "))

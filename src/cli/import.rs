@@ -1,14 +1,17 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 
 use anyhow::{bail, ensure};
 use clap::Args;
-use jiff::Timestamp;
 
-use super::feed::{Batch, Feed};
+use super::feed::{Batch, Delivery, Feed, TO_WIN};
+use super::printable;
 use crate::catalog::Catalog;
 use crate::config::Settings;
-use crate::event::{Event, ItemDelete, ItemId};
+use crate::event::Accepted;
+use crate::intake::files::Ending;
+use crate::intake::listing::{Dropped, Listing, Listings, feed_at};
 use crate::trainer;
 
 /// Write files into the catalog, whether or not the daemon runs
@@ -23,26 +26,15 @@ use crate::trainer;
 pub struct Import {
     #[command(flatten)]
     pub(super) feed: Feed,
-    /// Also remove the items that this feed has listed before and no longer does
+    /// Also remove the items that this feed has listed before, once no feed lists them
     #[arg(long)]
     pub(super) full: bool,
-    /// What to remember these files' items under, for --full [default: each file's name]
+    /// What to remember these files' items under, for --full [default: each file's path]
     #[arg(long = "feed", value_name = "NAME")]
     pub(super) name: Option<String>,
     /// With --full, do not ask before removing more than a fifth
     #[arg(long, requires = "full")]
     pub(super) yes: bool,
-}
-
-/// What one feed lists now.
-#[derive(Default)]
-struct Listing {
-    items: HashSet<ItemId>,
-    /// How many items it had before this import.
-    before: usize,
-    has_gaps: bool,
-    /// The time of its oldest event, so that a removal undoes nothing that came later.
-    time: Option<Timestamp>,
 }
 
 impl Import {
@@ -56,64 +48,121 @@ impl Import {
         outcome
     }
 
+    fn feed_of(&self, file: &Path) -> anyhow::Result<String> {
+        if let Some(name) = &self.name {
+            return Ok(name.clone());
+        }
+        let feed = feed_at(file)?;
+        let is_anonymous = feed.starts_with("/dev/std") || feed.starts_with("/dev/fd/") || feed.starts_with("/proc/");
+        ensure!(!self.full || !is_anonymous, "--full: {feed} could be any feed, so name it with --feed");
+        Ok(feed)
+    }
+
     pub(super) async fn import(&self, settings: &Settings, catalog: Option<&Catalog>) -> anyhow::Result<()> {
-        let known = if let Some(catalog) = catalog.filter(|_| self.full) { catalog.feeds().await? } else { Vec::new() };
-        let mut listings = BTreeMap::<String, Listing>::new();
-        let deliver = async |mut batch: Batch<'_>| {
-            let file_name = batch.file.file_name().unwrap_or_default().to_string_lossy();
-            let name = self.name.clone().unwrap_or(file_name.into_owned());
-            if self.full && (batch.has_gaps || !batch.listed.is_empty()) {
-                let before = match catalog.filter(|_| !listings.contains_key(&name)) {
-                    Some(catalog) => catalog.feed_items(&name).await?.len(),
-                    None => 0,
-                };
-                let listing = listings.entry(name.clone()).or_insert(Listing { before, ..Listing::default() });
-                listing.items.extend(batch.listed.iter().cloned());
-                listing.has_gaps |= batch.has_gaps;
-                listing.time = batch.events.iter().flatten().map(|accepted| accepted.time).chain(listing.time).min();
+        let mut opened = self.feed.open(settings)?;
+        let (mut listings, mut endings) = (Listings::new(), BTreeMap::<String, Vec<Ending>>::new());
+        for (file, opened) in &mut opened {
+            let feed = self.feed_of(file)?;
+            let mut listing = Listing::default();
+            if let Some(catalog) = catalog {
+                opened.ending.last_time = catalog.feed_ending(&feed).await?.flatten();
+                listing.before = if self.full { catalog.feed_items(&feed).await?.len() } else { 0 };
             }
-            let Some(catalog) = catalog.filter(|_| !self.feed.dry_run) else { return Ok(batch.rejects()) };
-            let folder = batch.folder;
-            batch.relocate_photos(|path| folder.join(path).to_string_lossy().into_owned());
-            batch.events.iter_mut().flatten().for_each(|accepted| accepted.imported = true);
-            catalog.add_to_feed(&name, &batch.listed).await?;
-            Ok(catalog.apply(&batch.events).await?.into_iter().map(|(_, reject)| reject).collect())
+            endings.entry(feed.clone()).or_default().push(opened.ending.clone());
+            listings.insert(feed, listing);
+        }
+        let deliver = async |batch: Batch<'_>| {
+            let feed = self.feed_of(batch.file)?;
+            let listing = listings.get_mut(&feed).expect("every file has one");
+            if batch.has_gaps || !batch.listed.is_empty() {
+                listing.add(&batch.listed, &batch.events);
+                listing.has_gaps |= batch.has_gaps;
+            }
+            self.store(batch, &feed, catalog).await
         };
-        let rejected = self.feed.read(settings, catalog, "imported", deliver).await?;
-        ensure!(!self.full || !listings.is_empty(), "--full: the files list no item, so nothing is removed");
-        for (name, listing) in listings {
-            match catalog {
-                Some(catalog) if known.contains(&name) => self.remove_unlisted(catalog, &name, listing).await?,
-                _ if known.is_empty() => {}
-                _ => eprintln!(
-                    "{name} is a new feed, so nothing is removed. If it follows one of {known:?}, name that with --feed."
-                ),
+        let rejected = self.feed.read(opened, settings, catalog, "imported", deliver).await?;
+        if let Some(catalog) = catalog.filter(|_| !self.feed.dry_run) {
+            self.remember(catalog, &mut listings, endings).await?;
+            catalog.erase_purged().await?;
+        }
+        if self.full {
+            listings.retain(|_, listing| listing.has_gaps || !listing.items.is_empty());
+            ensure!(!listings.is_empty(), "--full: the files list no item, so nothing is removed");
+            if let Some(catalog) = catalog {
+                self.remove_unlisted(catalog, &listings).await?;
             }
         }
         self.feed.require_none(rejected, "imported")
     }
 
-    async fn remove_unlisted(&self, catalog: &Catalog, name: &str, listing: Listing) -> anyhow::Result<()> {
-        let (false, Some(time)) = (listing.has_gaps, listing.time) else {
-            bail!("{name}: nothing is removed while a row is too broken to tell which item it lists")
-        };
-        let mut gone = catalog.feed_items(name).await?;
-        let (all, with_new) = (listing.before, gone.len());
-        gone.retain(|id| !listing.items.contains(id));
+    async fn store(&self, mut batch: Batch<'_>, feed: &str, catalog: Option<&Catalog>) -> anyhow::Result<Delivery> {
+        let Some(catalog) = catalog else { return Ok(Delivery { rejects: batch.rejects(), ..Delivery::default() }) };
+        let folder = batch.folder;
+        batch.relocate_photos(|path| folder.join(path).to_string_lossy().into_owned());
+        batch.events.iter_mut().flatten().for_each(|accepted| accepted.imported = true);
+        let describe = |Accepted { origin, event, .. }: &Accepted| format!("{origin}: {}", event.id());
+        let overruled = catalog.overruled(&batch.events).await?.into_iter().map(describe).collect();
         if self.feed.dry_run {
-            gone.iter().for_each(|id| println!("{:36} would be removed", id.as_str()));
-            return Ok(());
+            return Ok(Delivery { rejects: batch.rejects(), overruled });
         }
-        if 5 * gone.len() > all && !self.yes {
-            let question = format!("{name} no longer lists {} of its {all} items", gone.len());
-            ensure!(confirm(&question)?, "{question}, and none was removed: add --yes if that is right");
+        catalog.add_to_feed(feed, &batch.listed).await?;
+        let rejects = catalog.apply(&batch.events).await?.into_iter().map(|(_, reject)| reject).collect();
+        Ok(Delivery { rejects, overruled })
+    }
+
+    /// Records what the next import of these feeds is compared with.
+    async fn remember(
+        &self,
+        catalog: &Catalog,
+        listings: &mut Listings,
+        endings: BTreeMap<String, Vec<Ending>>,
+    ) -> anyhow::Result<()> {
+        for (feed, endings) in endings {
+            if self.name.is_none() && catalog.feed_ending(&feed).await?.is_none() {
+                let bare_name = Path::new(&feed).file_name().unwrap_or_default().to_string_lossy();
+                listings.get_mut(&feed).expect("every file has one").take_over(catalog, &feed, &bare_name).await?;
+            }
+            // A feed in parts has a habit of ending in a line break only if all of them do.
+            let last_rows: Option<Vec<_>> = endings.iter().map(|ending| ending.this_time.get()).collect();
+            catalog.save_feed_ending(&feed, last_rows.and_then(|mut rows| rows.pop()).map(String::as_str)).await?;
         }
-        let delete =
-            |id: &ItemId| Event::ItemDelete(ItemDelete { id: id.clone(), purge: false, time: None }).accept(time);
-        let deletes = gone.iter().map(|id| delete(id).map(Ok)).collect::<Result<Vec<_>, _>>();
-        catalog.apply(&deletes.map_err(anyhow::Error::msg)?).await?;
-        catalog.tidy_feed(name).await?;
-        println!("{name}: {} removed", with_new - catalog.feed_items(name).await?.len());
+        Ok(())
+    }
+
+    async fn remove_unlisted(&self, catalog: &Catalog, listings: &Listings) -> anyhow::Result<()> {
+        let mut others = Vec::from_iter(catalog.feeds().await?.into_iter().map(|(feed, _)| feed));
+        others.retain(|other| !listings.contains_key(other));
+        if let Some((feed, _)) = listings.iter().find(|(_, listing)| listing.has_gaps && listing.before > 0) {
+            bail!("{feed}: nothing is removed while a row is too broken to tell which item it lists");
+        }
+        for (feed, listing) in listings {
+            if listing.before == 0 {
+                if !others.is_empty() {
+                    let way_out = format!("If it follows one of {others:?}, name that with --feed");
+                    eprintln!("{feed} is a new feed, so nothing is removed. {way_out}.");
+                }
+                continue;
+            }
+            let Some(time) = listing.time else { bail!("{feed}: nothing is removed while every row is rejected") };
+            let dropped = Dropped::by(feed, listings, catalog).await?;
+            for (other, items) in &dropped.elsewhere {
+                println!("{feed}: {} no longer listed, but kept since {other} lists them", items.len());
+            }
+            if self.feed.dry_run {
+                dropped.to_remove.iter().for_each(|id| println!("{:36} would be removed", printable(id.as_str())));
+                continue;
+            }
+            let count = dropped.to_remove.len();
+            if dropped.is_much() && !self.yes {
+                let question = format!("{feed} no longer lists {count} of its {} items", listing.before);
+                ensure!(confirm(&question)?, "{question}, and none was removed: add --yes if that is right");
+            }
+            let overruled = dropped.remove(catalog, time).await?;
+            println!("{feed}: {} removed", count - overruled);
+            if overruled > 0 {
+                println!("{feed}: {overruled} more are no longer listed, but have newer events. {TO_WIN}");
+            }
+        }
         Ok(())
     }
 }

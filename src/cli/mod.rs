@@ -8,6 +8,7 @@ mod embed;
 mod evaluate;
 mod export;
 mod feed;
+mod feeds;
 mod import;
 mod models;
 mod photos;
@@ -58,6 +59,7 @@ enum Command {
     Status(status::Status),
     Import(import::Import),
     Publish(publish::Publish),
+    Feeds(feeds::Feeds),
     Export(export::Export),
     Embed(embed::Embed),
     Train(train::Train),
@@ -90,6 +92,7 @@ impl Cli {
             Command::Serve(serve) => serve.run(settings).await,
             Command::Import(import) => import.run(&settings).await,
             Command::Publish(publish) => publish.run(&settings).await,
+            Command::Feeds(feeds) => feeds.run(&settings).await,
             Command::Completions { shell } => {
                 // clap would panic if the pipe were closed.
                 let mut script = Vec::new();

@@ -2,7 +2,7 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use url::Url;
 
-use super::feed::{Batch, Feed};
+use super::feed::{Batch, Delivery, Feed};
 use crate::config::Settings;
 use crate::intake::kafka::Producer;
 
@@ -43,9 +43,10 @@ impl Publish {
             if let Some(producer) = &producer {
                 producer.send(&Vec::from_iter(batch.events.iter().flatten().map(|accepted| &accepted.event))).await?;
             }
-            Ok(batch.rejects())
+            Ok(Delivery { rejects: batch.rejects(), ..Delivery::default() })
         };
-        self.feed.require_none(self.feed.read(settings, None, "published", send).await?, "published")
+        let rejected = self.feed.read(self.feed.open(settings)?, settings, None, "published", send).await?;
+        self.feed.require_none(rejected, "published")
     }
 }
 

@@ -1,6 +1,8 @@
 //! The settings of the HTTP API.
 
 use std::net::SocketAddr;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
@@ -17,13 +19,22 @@ pub struct HttpSettings {
     pub write_token: Option<Secret>,
     #[serde(deserialize_with = "super::lenient::list")]
     pub attributes: Vec<String>,
+    pub max_connections: NonZeroUsize,
+    pub idle_seconds: NonZeroU32,
 }
 
 impl Default for HttpSettings {
     fn default() -> Self {
         let public = "title name brand type color colour url price currency in_stock group gender age_group";
         let attributes = public.split(' ').map(String::from).collect();
-        Self { listen: ([127, 0, 0, 1], 8080).into(), read_token: None, write_token: None, attributes }
+        Self {
+            listen: ([127, 0, 0, 1], 8080).into(),
+            read_token: None,
+            write_token: None,
+            attributes,
+            max_connections: const { NonZeroUsize::new(2048).unwrap() },
+            idle_seconds: const { NonZeroU32::new(30).unwrap() },
+        }
     }
 }
 
@@ -31,6 +42,10 @@ impl HttpSettings {
     /// The read token and the write token, without the line break that a secrets file ends in.
     pub fn tokens(&self) -> [Option<&str>; 2] {
         [&self.read_token, &self.write_token].map(|token| token.as_ref().map(|token| token.expose().trim()))
+    }
+
+    pub fn idle_time(&self) -> Duration {
+        Duration::from_secs(self.idle_seconds.get().into())
     }
 
     pub(super) fn check(&self) -> anyhow::Result<()> {

@@ -194,6 +194,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Where the embedded index is kept.
+    pub fn index_dir(&self) -> PathBuf {
+        self.data_dir.join("index")
+    }
+
     pub fn has_role(&self, role: Role) -> bool {
         self.roles.contains(&role)
     }

@@ -3,7 +3,8 @@
 mod holder;
 
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use futures::FutureExt;
@@ -13,30 +14,36 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use self::holder::Holder;
-use crate::catalog::Library;
+use crate::catalog::{Catalog, Library};
 use crate::compute::Compute;
 use crate::config::{Role, Settings};
 use crate::encoder::Encoder;
 use crate::fault::{Fault, Result, outlast};
 use crate::http::{self, Operations};
+use crate::index::Index;
 use crate::indexer::Indexer;
 use crate::intake::kafka::Consumer;
 use crate::recommend::Recommender;
 use crate::telemetry::pulse;
 use crate::trainer::{self, Trainer};
 use crate::vision::Extractor;
-use crate::{index, telemetry};
+use crate::{index, scratch, telemetry};
 
 /// How long requests in flight, and then the last writes, may take once the daemon is stopping.
 const GRACE: Duration = Duration::from_secs(8);
 
+/// Reading a larger SQLite catalog through would hold up every start, so that is left to `goeswith check`.
+const MOST_BYTES_VERIFIED: u64 = 1 << 30;
+
 pub struct Daemon {
     pub address: SocketAddr,
     pub operations: Operations,
+    index: Option<Arc<dyn Index>>,
     holder: Holder,
     loops: JoinSet<anyhow::Result<()>>,
     stop: CancellationToken,
@@ -71,6 +78,7 @@ impl Daemon {
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         let needs_index = settings.has_role(Role::Indexer) || settings.has_role(Role::Api);
         let holder = Holder::lock(&settings.data_dir, needs_index && settings.qdrant.url.is_none())?;
+        scratch::remove_abandoned_in_data_dir(&settings.data_dir);
         let listen = settings.http.listen;
         let listener = TcpListener::bind(listen)
             .await
@@ -78,6 +86,7 @@ impl Daemon {
         let (metrics, compute) = (telemetry::start_metrics()?, Compute::open(settings.device)?);
         telemetry::device_chosen(compute.name());
         let catalog = outlast("catalog", || async {
+            Catalog::verify(settings, MOST_BYTES_VERIFIED).await?;
             let catalog = trainer::open_catalog(settings).await?;
             // Whatever is held in our name was held by a process that has died.
             catalog.release(&holder.name).await.map(|()| catalog)
@@ -94,7 +103,8 @@ impl Daemon {
             Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), compute: compute.clone() };
 
         let (address, name) = (listener.local_addr()?, holder.name.clone());
-        let mut daemon = Self { address, operations, holder, loops: JoinSet::new(), stop: stop.child_token() };
+        let mut daemon =
+            Self { address, operations, index: index.clone(), holder, loops: JoinSet::new(), stop: stop.child_token() };
         if settings.has_role(Role::Encoder) {
             pulse::starting("encoder");
             daemon.supervise("encoder", Encoder::new(settings, &catalog, &library, &name)?.run());
@@ -107,6 +117,7 @@ impl Daemon {
             pulse::started("trainer");
             daemon.supervise("trainer", Trainer::new(settings, &compute, &catalog, &name, training)?.run());
         }
+        daemon.supervise("eraser", erase_purged(catalog.clone()));
         daemon.supervise("device", compute.watch());
         daemon.supervise("metrics", drain_histograms(metrics));
         if settings.has_role(Role::Intake) && settings.kafka.brokers.is_some() {
@@ -118,10 +129,8 @@ impl Daemon {
                 outcome
             });
         }
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-        let server = axum::serve(listener, http::router(settings, daemon.operations.clone()))
-            .with_graceful_shutdown(daemon.stop.clone().cancelled_owned());
-        daemon.loops.spawn(server.into_future().map(|served| served.context("the HTTP server failed")));
+        let router = http::router(settings, daemon.operations.clone());
+        daemon.loops.spawn(http::serve(listener, router, settings.http.clone(), daemon.stop.clone()).map(Ok));
         info!("listening on http://{}", daemon.address);
         Ok(daemon)
     }
@@ -139,15 +148,20 @@ impl Daemon {
         };
         info!("stopping");
         self.stop.cancel();
-        let _ = tokio::time::timeout(GRACE, async { while self.loops.join_next().await.is_some() {} }).await;
+        let _ = timeout(GRACE, async { while self.loops.join_next().await.is_some() {} }).await;
         self.loops.shutdown().await;
         let release = async {
             self.operations.catalog.release(&self.holder.name).await?;
             self.operations.catalog.close().await;
             Ok::<_, Fault>(())
         };
-        if !matches!(tokio::time::timeout(GRACE, release).await, Ok(Ok(()))) {
+        let close_index = OptionFuture::from(self.index.as_ref().map(|index| index.close()));
+        let (released, closed) = tokio::join!(timeout(GRACE, release), timeout(2 * GRACE, close_index));
+        if !matches!(released, Ok(Ok(()))) {
             warn!("the catalog did not answer, so this process's leases are left to expire");
+        }
+        if !matches!(closed, Ok(None | Some(Ok(())))) {
+            warn!("the index could not be closed, so the next start will rebuild it");
         }
         outcome
     }
@@ -163,6 +177,15 @@ async fn until_stopped(
         None => Ok(()),
         Some(Ok(())) => Err(anyhow!("the {name} stopped by itself")),
         Some(Err(fault)) => Err(anyhow!("the {name} failed: {fault}")),
+    }
+}
+
+/// The pause lets a run of purges share one pass, and leaves writers most of the time.
+async fn erase_purged(catalog: Catalog) -> Result<()> {
+    loop {
+        let started = Instant::now();
+        outlast("eraser", || catalog.erase_purged()).await?;
+        tokio::time::sleep(Duration::from_secs(10).max(4 * started.elapsed())).await;
     }
 }
 

@@ -5,17 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, mpsc};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 
+use super::hosts::Hosts;
 use super::{Encoder, Fetched};
 use crate::catalog::{Claim, LEASE_TIME};
 use crate::event::ItemId;
 use crate::fault::{Result, outlast};
-use crate::photo::{Cause, Fetcher, Frame, PhotoError, PhotoHash};
+use crate::photo::{Cause, Effort, Fetcher, Frame, PhotoError, PhotoHash};
 use crate::telemetry;
+use crate::workers::cores;
 
-/// All hosts together get this many times one host's window.
-const WINDOWS: usize = 8;
 /// Lets finished fetches add up, so that one transaction replaces many of them.
 const CLAIM_PAUSE: Duration = Duration::from_millis(10);
 
@@ -38,30 +38,31 @@ impl Claimed {
 
 impl Encoder {
     pub(super) async fn claim_and_fetch(&self, fetched: mpsc::Sender<Fetched>) -> Result<()> {
-        let window = self.settings.photos.connections_per_host.get();
-        let decoders = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
-        let (mut fetches, mut open) = (JoinSet::new(), HashMap::<String, usize>::new());
+        let mut hosts = Hosts::new(self.settings.photos.connections_per_host.get());
+        let decoders = Arc::new(Decoders { any: Semaphore::new(cores()), large: Semaphore::new(cores().div_ceil(2)) });
+        let mut fetches = JoinSet::new();
         let mut watcher = self.catalog.watch();
         loop {
-            let mut hosts = outlast("encoder", || self.catalog.hosts_with_due_photos()).await?;
-            hosts.sort_by_key(|host| open.get(host).copied());
+            let mut due = outlast("encoder", || self.catalog.hosts_with_due_photos()).await?;
+            hosts.sort(&mut due);
             let mut has_claimed = false;
-            for host in hosts {
-                let room = (window - open.get(&host).unwrap_or(&0)).min(WINDOWS * window - fetches.len());
+            for host in due {
+                let room = hosts.room(&host);
                 if room == 0 {
                     continue;
                 }
                 for claim in outlast("encoder", || self.catalog.claim_photos(&self.holder, &host, room)).await? {
                     has_claimed = true;
-                    *open.entry(host.clone()).or_default() += 1;
+                    hosts.started(&host);
                     *self.claimed.lock().entry(claim.item.clone()).or_default() += 1;
                     let (fetcher, decoders, fetched, host) =
                         (self.fetcher.clone(), decoders.clone(), fetched.clone(), host.clone());
                     fetches.spawn(async move {
                         let photo = fetch(&fetcher, &decoders, &claim).await;
+                        let overload = photo.as_ref().err().and_then(|error| error.overload);
                         // It fails only when the encoder is stopping.
                         let _ = fetched.send(Fetched { claim, photo }).await;
-                        host
+                        (host, overload)
                     });
                 }
             }
@@ -72,10 +73,14 @@ impl Encoder {
                 Some(done) = fetches.join_next() => Some(done),
                 () = watcher.changed() => None,
             };
-            for done in first_done.into_iter().chain(std::iter::from_fn(|| fetches.try_join_next())) {
-                open.entry(done?).and_modify(|count| *count -= 1);
+            let all_done = Vec::from_iter(first_done.into_iter().chain(std::iter::from_fn(|| fetches.try_join_next())));
+            for done in all_done {
+                let (host, overload) = done?;
+                if let Some(pause) = hosts.ended(&host, overload) {
+                    tracing::warn!(host, seconds = pause.as_secs(), "pausing a photo host");
+                    outlast("encoder", || self.catalog.pause_host(&host, pause)).await?;
+                }
             }
-            open.retain(|_, count| *count > 0);
         }
     }
 
@@ -90,17 +95,25 @@ impl Encoder {
     }
 }
 
-async fn fetch(fetcher: &Fetcher, decoders: &Semaphore, claim: &Claim) -> Result<(PhotoHash, Frame), PhotoError> {
+/// A large photo takes hundreds of megabytes and some seconds to decode, so such photos leave room for others.
+struct Decoders {
+    any: Semaphore,
+    large: Semaphore,
+}
+
+async fn fetch(fetcher: &Fetcher, decoders: &Decoders, claim: &Claim) -> Result<(PhotoHash, Frame), PhotoError> {
     let started = Instant::now();
     let bytes = fetcher.fetch(&claim.photo).await?;
     telemetry::stage_done("fetch", started);
-    // A large photo takes hundreds of megabytes while it is decoded.
-    let _turn = decoders.acquire().await;
+    let failed = |_| Cause::Invalid.because("the photo made the decoder fail");
+    let (effort, bytes) = spawn_blocking(move || (Effort::of(&bytes), bytes)).await.map_err(failed)?;
+    let _large_turn = if effort == Effort::Large { Some(decoders.large.acquire().await) } else { None };
+    let _turn = decoders.any.acquire().await;
     let decode = move || {
         let started = Instant::now();
         let decoded = (PhotoHash::of(&bytes), Frame::decode(&bytes)?);
         telemetry::stage_done("decode", started);
         Ok(decoded)
     };
-    tokio::task::spawn_blocking(decode).await.map_err(|_| Cause::Invalid.because("the photo made the decoder fail"))?
+    spawn_blocking(decode).await.map_err(failed)?
 }

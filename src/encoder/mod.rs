@@ -2,6 +2,7 @@
 
 mod batches;
 mod claims;
+mod hosts;
 
 use std::sync::Arc;
 

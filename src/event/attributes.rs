@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::number;
+use super::{currency, number};
 
 pub type Attributes = Map<String, Value>;
 
@@ -13,10 +13,12 @@ pub const MAX_VALUES: usize = 2000;
 /// Checks the limits, and gives the attributes that have a meaning their proper types.
 pub fn normalise(attributes: &mut Attributes) -> Result<(), String> {
     let mut values = 0;
+    let has_three_decimals =
+        attributes.get("currency").and_then(Value::as_str).is_some_and(currency::has_three_decimals);
     for (name, value) in attributes.iter_mut() {
         measure(value, 1, &mut values)?;
         if !value.is_null() {
-            give_type(name, value).map_err(|problem| format!("attributes.{name}: {problem}"))?;
+            give_type(name, value, has_three_decimals).map_err(|problem| format!("attributes.{name}: {problem}"))?;
         }
     }
     Ok(())
@@ -37,13 +39,13 @@ fn measure(value: &Value, depth: usize, values: &mut usize) -> Result<(), String
     }
 }
 
-fn give_type(name: &str, value: &mut Value) -> Result<(), String> {
+fn give_type(name: &str, value: &mut Value, point_is_decimal: bool) -> Result<(), String> {
     match (name, &*value) {
         ("in_stock", Value::Bool(_)) | ("group" | "gender" | "age_group", Value::String(_)) => {}
         ("in_stock", Value::String(text)) => *value = yes_or_no(text)?.into(),
         ("in_stock", other) => *value = yes_or_no(&other.to_string())?.into(),
         ("price", Value::Number(price)) if price.as_f64() >= Some(0.0) => {}
-        ("price", Value::String(text)) => *value = number::amount(text, false)?.into(),
+        ("price", Value::String(text)) => *value = number::amount(text, point_is_decimal)?.into(),
         ("price", other) => return Err(format!("got {other}, expected a number of 0 or more")),
         ("group", Value::Number(group)) => *value = group.to_string().into(),
         ("group" | "gender" | "age_group", other) => return Err(format!("got {other}, expected text")),

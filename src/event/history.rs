@@ -1,10 +1,14 @@
 //! What must be remembered of an item's events for their order of arrival not to matter.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::attributes::{Attributes, for_each_leaf, set_leaf};
-use super::{Accepted, Category, Event};
+use super::patches::{self, Patches};
+use super::{Accepted, Category, Event, Pairing};
 
 /// An event's place in time: microseconds since 1970, then its order among events of that time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,44 +55,137 @@ impl PhotoRef {
 }
 
 /// The newest upsert, the newest patch of each leaf, and the newest deletes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ItemHistory {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     upsert: Option<(Stamp, Attributes)>,
-    /// Oldest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    patches: Vec<(Stamp, Vec<String>, Value)>,
+    /// For each attribute that the newest upsert keeps, its value in the newest one that does not. `null` if it had none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    kept: BTreeMap<String, (Stamp, Value)>,
+    #[serde(default, skip_serializing_if = "Patches::is_empty")]
+    patches: Patches,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     deleted: Option<Stamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     purged: Option<Stamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tombstones: Option<Tombstones>,
+}
+
+/// Pairs a change stream's tombstones with its deletions, across restarts and replays.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Tombstones {
+    /// Deletions whose tombstone has yet to come.
+    awaited: u32,
+    /// Of the last deletion or tombstone that was counted.
+    offset: i64,
 }
 
 impl ItemHistory {
-    pub fn record(&mut self, accepted: &Accepted) {
-        let known = self.patches.iter().map(|patch| patch.0).chain(self.upserted()).chain(self.deleted);
-        let stamp = Stamp::of(accepted, known);
+    /// The error says why the item has no room for the event.
+    pub fn record(&mut self, accepted: &Accepted) -> Result<(), String> {
+        let stamp = self.stamp(accepted);
         match &accepted.event {
-            Event::ItemUpsert(_) if Some(stamp) >= self.upserted() => self.upsert = Some((stamp, fields(accepted))),
-            Event::ItemPatch(_) => for_each_leaf(&fields(accepted), &mut |path, value| self.patch(stamp, path, value)),
+            Event::ItemUpsert(_) => self.record_upsert(stamp, fields(accepted)),
+            Event::ItemPatch(_) if Some(stamp) > self.deleted => self.record_patch(stamp, &fields(accepted))?,
             Event::ItemDelete(delete) => {
+                if self.repeats_a_deletion(accepted) {
+                    return Ok(());
+                }
                 self.deleted = self.deleted.max(Some(stamp));
                 self.purged = self.purged.max(delete.purge.then_some(stamp));
+                self.patches.forget_up_to(stamp);
             }
             _ => {}
         }
-        self.patches.retain(|patch| Some(patch.0) > self.deleted);
-        self.patches.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
         // An upsert outlives a plain delete, so that a late purge can tell whether it is the older.
         self.upsert.take_if(|upsert| Some(upsert.0) <= self.purged);
+        self.kept.retain(|_, kept| Some(kept.0) > self.purged);
+        Ok(())
     }
 
-    fn patch(&mut self, stamp: Stamp, path: &[&str], value: &Value) {
-        match self.patches.iter_mut().find(|patch| patch.1 == path) {
-            Some(patch) if patch.0 > stamp => {}
-            Some(patch) => (patch.0, patch.2) = (stamp, value.clone()),
-            None => self.patches.push((stamp, path.iter().map(|&name| name.to_owned()).collect(), value.clone())),
+    fn stamp(&self, accepted: &Accepted) -> Stamp {
+        let patched = std::iter::once_with(|| self.patches.last_at(accepted.time.as_microsecond())).flatten();
+        Stamp::of(accepted, patched.chain(self.upserted()).chain(self.deleted))
+    }
+
+    fn record_upsert(&mut self, stamp: Stamp, fields: Attributes) {
+        let arrived = (stamp, fields);
+        let (older, newest) = match self.upsert.take() {
+            Some(known) if known.0 > stamp => (Some(arrived), known),
+            known => (known, arrived),
+        };
+        let mut before = std::mem::take(&mut self.kept);
+        for path in kept_by(&newest.1) {
+            let knows_it = older.as_ref().filter(|older| kept_by(&older.1).all(|kept| kept != path));
+            let from_older = knows_it
+                .map(|(stamp, fields)| (*stamp, value_at(fields, &attribute_path(path)).cloned().unwrap_or_default()));
+            let newer = before.remove(path).into_iter().chain(from_older).max_by_key(|(stamp, _)| *stamp);
+            self.kept.extend(newer.map(|value| (path.to_owned(), value)));
         }
+        self.upsert = Some(newest);
+    }
+
+    fn record_patch(&mut self, stamp: Stamp, fields: &Attributes) -> Result<(), String> {
+        if !self.patches.has_room_for(fields) {
+            self.compact();
+            if !self.patches.has_room_for(fields) {
+                let limit = patches::MAX_BYTES;
+                return Err(format!("the item's patches would pass {limit} bytes: remove some attributes with null"));
+            }
+        }
+        self.patches.add(stamp, fields);
+        Ok(())
+    }
+
+    fn repeats_a_deletion(&mut self, accepted: &Accepted) -> bool {
+        let Some((pairing, offset)) = accepted.pairing.zip(accepted.offset) else { return false };
+        let tombstones = self.tombstones.get_or_insert(Tombstones { awaited: 0, offset: -1 });
+        if offset <= tombstones.offset {
+            return pairing == Pairing::Tombstone;
+        }
+        tombstones.offset = offset;
+        let is_awaited = pairing == Pairing::Tombstone && tombstones.awaited > 0;
+        tombstones.awaited = match pairing {
+            Pairing::Deletion => tombstones.awaited.saturating_add(1),
+            Pairing::Tombstone => tombstones.awaited.saturating_sub(1),
+        };
+        is_awaited
+    }
+
+    /// Drops what only takes up room. To be called before it is stored.
+    pub fn compact(&mut self) {
+        let kept = Vec::from_iter(self.kept.keys().map(|path| attribute_path(path)));
+        self.patches.forget_idle_removals(|path| {
+            let is_in_upsert = self.upsert.as_ref().is_some_and(|(_, fields)| value_at(fields, path).is_some());
+            is_in_upsert || kept.iter().any(|kept| kept.starts_with(path) || path.starts_with(kept))
+        });
+    }
+
+    /// Whether newer events would keep some of what `accepted` says from taking effect.
+    pub fn overrules(&self, accepted: &Accepted) -> bool {
+        let stamp = self.stamp(accepted);
+        let newer_upsert = self.upsert.as_ref().filter(|upsert| upsert.0 > stamp).map(|upsert| &upsert.1);
+        let is_present = self.upserted() > self.deleted;
+        if let Event::ItemDelete(_) = accepted.event {
+            return newer_upsert.is_some() && is_present;
+        }
+        if Some(stamp) < self.deleted && !is_present {
+            return true;
+        }
+        let said = fields(accepted);
+        let mut is_contradicted = false;
+        for_each_leaf(&said, &mut |path, value| {
+            let newer_patch = self.patches.get(path).filter(|patch| patch.0 > stamp).map(|patch| &patch.1);
+            let upserted = newer_upsert.and_then(|upsert| value_at(upsert, path));
+            is_contradicted |= newer_patch.into_iter().chain(upserted).any(|newer| newer != value);
+        });
+        let is_upsert = matches!(accepted.event, Event::ItemUpsert(_));
+        is_contradicted || (is_upsert && newer_upsert.is_some_and(|newer| *newer != said))
+    }
+
+    pub fn purged(&self) -> Option<Stamp> {
+        self.purged
     }
 
     /// When the newest upsert was made.
@@ -106,9 +203,8 @@ impl ItemHistory {
         let (upserted, named) = self.upsert.as_ref()?;
         let mut fields = Attributes::new();
         for_each_leaf(named, &mut |path, value| set_leaf(&mut fields, path, value.clone()));
-        // After a delete, those that are left wait for the next upsert.
-        for (patched, path, value) in self.patches.iter().filter(|_| Some(*upserted) > self.deleted) {
-            if patched > upserted || !names(named, path) {
+        for (patched, path, value) in self.overlay().iter() {
+            if patched > *upserted || !names(named, path) {
                 set_leaf(&mut fields, path, value.clone());
             }
         }
@@ -124,6 +220,32 @@ impl ItemHistory {
             },
         })
     }
+
+    /// What lies over the upsert: its kept values, each as if it were a patch of its own time, and the patches.
+    fn overlay(&self) -> Cow<'_, Patches> {
+        // After a delete, the patches that are left wait for the next upsert.
+        let is_present = self.upserted() > self.deleted;
+        let mut overlay = if is_present { Cow::Borrowed(&self.patches) } else { Cow::Owned(Patches::default()) };
+        for (path, (stamp, value)) in &self.kept {
+            if !value.is_null() && (Some(*stamp) > self.deleted || !is_present) {
+                overlay.to_mut().set(*stamp, attribute_path(path), value.clone());
+            }
+        }
+        overlay
+    }
+}
+
+fn kept_by(upsert: &Attributes) -> impl Iterator<Item = &str> {
+    upsert.get("keep").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn attribute_path(dotted: &str) -> Vec<String> {
+    std::iter::once("attributes").chain(dotted.split('.')).map(str::to_owned).collect()
+}
+
+fn value_at<'a>(fields: &'a Attributes, path: &[impl AsRef<str>]) -> Option<&'a Value> {
+    let (top, rest) = path.split_first()?;
+    rest.iter().try_fold(fields.get(top.as_ref())?, |value, name| value.get(name.as_ref()))
 }
 
 /// The fields of the item that an upsert or patch names.
@@ -172,7 +294,7 @@ mod tests {
 
     fn history(events: &[Accepted]) -> ItemHistory {
         let mut history = ItemHistory::default();
-        events.iter().for_each(|event| history.record(event));
+        events.iter().for_each(|event| history.record(event).unwrap());
         history
     }
 
@@ -196,6 +318,30 @@ mod tests {
             patch(2, json!({"size": {"eu": 40}, "sale": null, "absent": {"x": null}})),
         ];
         assert_eq!(attributes(&events), json!({"size": {"eu": 40, "us": 6}}));
+    }
+
+    #[test]
+    fn a_kept_attribute_has_its_last_known_value_in_any_order_of_arrival() {
+        let silent = |second| {
+            at(second, json!({"type": "item.upsert", "category": "tops", "image": "a.jpg", "keep": ["in_stock"]}))
+        };
+        let mut events =
+            [patch(1, json!({"in_stock": true})), upsert(2, json!({"in_stock": false, "a": 1})), silent(3), silent(4)];
+        for _ in 0..events.len() {
+            events.rotate_left(1);
+            assert_eq!(attributes(&events), json!({"in_stock": false}));
+            assert_eq!(attributes(&Vec::from_iter(events.iter().rev().cloned())), json!({"in_stock": false}));
+        }
+        assert_eq!(attributes(&[upsert(1, json!({"in_stock": false})), delete(2, false), silent(3)]), json!({}));
+    }
+
+    #[test]
+    fn a_tombstone_deletes_only_if_no_deletion_awaits_it_however_often_it_is_replayed() {
+        let paired = |offset, pairing, event| Accepted { offset: Some(offset), pairing: Some(pairing), ..event };
+        let tombstone = |offset| paired(offset, Pairing::Tombstone, delete(9, false));
+        let made_again = [paired(1, Pairing::Deletion, delete(2, false)), upsert(3, json!({})), tombstone(3)];
+        assert_eq!(attributes(&[&made_again[..], &made_again[1..], &made_again].concat()), json!({}));
+        assert_eq!(attributes(&[&made_again[..], &[tombstone(4)]].concat()), Value::Null);
     }
 
     #[test]

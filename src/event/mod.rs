@@ -1,11 +1,13 @@
 //! The vocabulary: catalog events, and what a series of them adds up to.
 
 pub mod attributes;
+pub mod currency;
 mod history;
 pub mod keywords;
 mod names;
 pub mod number;
 mod parse;
+mod patches;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -48,6 +50,10 @@ pub struct ItemUpsert {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub attributes: Option<Attributes>,
+    /// Attributes, by dotted path, that the sender does not know. They stay as the last upsert had them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(max_items = 32)]
+    pub keep: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub time: Option<Timestamp>,
@@ -125,6 +131,16 @@ fn named<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<Opt
     T::deserialize(field).map(Some)
 }
 
+impl ItemUpsert {
+    /// For a feed or a table, where saying nothing of stock does not mean that there is some.
+    pub fn keep_stock_if_silent(&mut self) {
+        let stock = self.attributes.as_ref().and_then(|attributes| attributes.get("in_stock"));
+        if stock.is_none() {
+            self.keep.push("in_stock".to_owned());
+        }
+    }
+}
+
 impl Event {
     /// The id of the item or outfit.
     pub fn id(&self) -> &str {
@@ -138,6 +154,23 @@ impl Event {
 
     pub fn is_about_an_outfit(&self) -> bool {
         matches!(self, Self::OutfitUpsert(_) | Self::OutfitDelete(_))
+    }
+
+    /// Roughly the bytes that its values take once each is stored with its whole path.
+    pub fn weight(&self) -> usize {
+        let attributes = match self {
+            Self::ItemUpsert(upsert) => upsert.attributes.as_ref(),
+            Self::ItemPatch(patch) => patch.attributes.as_ref().and_then(Option::as_ref),
+            Self::OutfitUpsert(outfit) => {
+                return outfit.items.iter().map(|id| patches::path_bytes(&[id.as_str()])).sum();
+            }
+            Self::ItemDelete(_) | Self::OutfitDelete(_) => None,
+        };
+        let mut bytes = 0;
+        if let Some(attributes) = attributes {
+            attributes::for_each_leaf(attributes, &mut |path, _| bytes += patches::path_bytes(path));
+        }
+        bytes
     }
 
     pub fn time_mut(&mut self) -> &mut Option<Timestamp> {
@@ -185,6 +218,16 @@ pub struct Accepted {
     pub offset: Option<i64>,
     /// Whether the event comes from an operator's own file, whose photo paths may lie anywhere.
     pub imported: bool,
+    pub pairing: Option<Pairing>,
+}
+
+/// A change stream such as Debezium's reports each deletion twice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pairing {
+    /// The record that says so, with the database's time.
+    Deletion,
+    /// The record with no value that follows it, with only Kafka's later time.
+    Tombstone,
 }
 
 /// An event that cannot be used, kept so that its sender can mend it.
@@ -195,12 +238,20 @@ pub struct Rejected {
     pub payload: Vec<u8>,
     /// The time that it takes if it is tried again and has none of its own.
     pub sent: Timestamp,
+    /// The item that it is about, where that can be told.
+    pub item: Option<ItemId>,
 }
 
 impl Accepted {
     pub fn rejected(&self, reason: String) -> Rejected {
         let payload = serde_json::to_vec(&self.event).expect("an event is JSON");
-        Rejected { origin: self.origin.clone(), reason, payload, sent: self.time }
+        Rejected {
+            origin: self.origin.clone(),
+            reason,
+            payload,
+            sent: self.time,
+            item: ItemId::new(self.event.id()).ok(),
+        }
     }
 }
 

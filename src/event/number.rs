@@ -1,37 +1,74 @@
 //! Numbers as people write them.
 
+use super::currency::{has_three_decimals, is_currency_or_empty};
+
 /// Reads an amount such as `79.9`, `79,90`, `1,299.00` or `€ 1.299,00`.
 ///
-/// `1,299` could be either of two amounts and is refused. So is `1.299`, where the writer is known
-/// to use `decimal_comma`.
-pub fn amount(text: &str, decimal_comma: bool) -> Result<f64, String> {
+/// `1,299` could be either of two amounts and is refused. So is `1.299`, unless it is known that a
+/// `point_is_decimal`, or its currency has three decimals.
+pub fn amount(text: &str, point_is_decimal: bool) -> Result<f64, String> {
     let unreadable = || format!("got {text:?}, expected an amount such as 79.90");
+    if may_be_base64(text) {
+        return Err(format!("{}. If it is Debezium's, set decimal.handling.mode = string", unreadable()));
+    }
     // A spreadsheet's scientific format.
     if text.contains("E+") || text.contains("E-") {
         let parsed = text.trim().replace(',', ".").parse::<f64>().ok();
         return parsed.filter(|amount| (0.0..f64::INFINITY).contains(amount)).ok_or_else(unreadable);
     }
-    let bare = text.trim_matches(|c: char| c.is_whitespace() || c.is_ascii_uppercase() || "$€£¥₹".contains(c));
-    let bare: String = bare.chars().filter(|c| !c.is_whitespace() && !"'’".contains(*c)).collect();
-    if !bare.chars().all(|c| c.is_ascii_digit() || ".,".contains(c)) {
+    // A spreadsheet may put an apostrophe first.
+    let (figures, units) = split_off_units(text.trim().trim_start_matches('\'')).ok_or_else(unreadable)?;
+    if !units.into_iter().all(is_currency_or_empty) {
         return Err(unreadable());
     }
-    let Some((before, after)) = bare.rsplit_once(['.', ',']) else {
-        return bare.parse().map_err(|_| unreadable());
-    };
-    let mark = char::from(bare.as_bytes()[before.len()]);
-    let (whole, fraction) = if before.contains(mark) { (bare.as_str(), "0") } else { (before, after) };
-    let groups: Vec<&str> = whole.split(['.', ',']).collect();
-    if groups[1..].iter().any(|group| group.len() != 3) || (whole.contains('.') && whole.contains(',')) {
+    let (whole, fraction) = split_at_decimal_mark(figures);
+    let digits = without_grouping(whole).ok_or_else(unreadable)?;
+    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(unreadable());
     }
-    let may_be_thousands = groups.len() == 1 && after.len() == 3 && before.len() <= 3 && !before.starts_with('0');
-    if may_be_thousands && (mark == ',' || decimal_comma) {
-        return Err(format!(
-            "{text:?} could be {before}{after} or {before}.{after}: write it without a thousands separator"
-        ));
+    let may_be_thousands = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    let is_decimal = figures.contains('.') && (point_is_decimal || units.into_iter().any(has_three_decimals));
+    if may_be_thousands && !is_decimal {
+        let both = format!("{whole}{fraction} or {whole}.{fraction}");
+        return Err(format!("{text:?} could be {both}: write it without a thousands separator, or with two decimals"));
     }
-    format!("{}.{fraction}", groups.concat()).parse().map_err(|_| unreadable())
+    format!("{digits}.{fraction}").parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or_else(unreadable)
+}
+
+/// A positive decimal in base64 begins with a letter, and some read like a price: `ALL4` is 458.16.
+fn may_be_base64(text: &str) -> bool {
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let is_word = text.bytes().all(|byte| byte.is_ascii_lowercase());
+    text.len().is_multiple_of(4) && text.starts_with(char::is_alphabetic) && text.chars().all(is_base64) && !is_word
+}
+
+/// The figures, and what stands before and after them.
+fn split_off_units(text: &str) -> Option<(&str, [&str; 2])> {
+    let is_figure = |c: char| c.is_ascii_digit() || ".,".contains(c);
+    let (start, end) = (text.find(is_figure)?, text.rfind(is_figure)? + 1);
+    let before = &text[..start];
+    // In `Rs.79` the point is the abbreviation's.
+    let ends_a_word = before.ends_with(char::is_alphabetic) && text[start..].starts_with('.');
+    let figures = text[start + usize::from(ends_a_word)..end].trim_start();
+    Some((figures, [before, &text[end..]]))
+}
+
+/// The last point or comma is the decimal mark, unless it occurs twice.
+fn split_at_decimal_mark(figures: &str) -> (&str, &str) {
+    match figures.rfind(['.', ',']) {
+        Some(at) if !figures[..at].contains(&figures[at..=at]) => (&figures[..at], &figures[at + 1..]),
+        _ => (figures, ""),
+    }
+}
+
+/// The digits of a whole number that is plain, or is in groups of three with one kind of separator.
+fn without_grouping(whole: &str) -> Option<String> {
+    let Some(separator) = whole.chars().find(|c| !c.is_ascii_digit()) else { return Some(whole.to_owned()) };
+    let groups = Vec::from_iter(whole.split(separator));
+    let is_grouped = (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
+    let is_separator = separator.is_whitespace() || ".,'’".contains(separator);
+    let digits = groups.concat();
+    (is_grouped && is_separator && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
 }
 
 /// Reads text that is plainly a number. Codes such as `00123`, `1e5` or a long barcode are not.
@@ -53,14 +90,23 @@ mod tests {
             assert_eq!(amount(text, false), Ok(1299.5), "{text}");
         }
         assert_eq!(amount("1,299,000", false), Ok(1_299_000.0));
-        assert_eq!(amount("1.299", false), Ok(1.299));
+        for text in ["79 EUR", "EUR79", "79,00 zł", "US$ 79", "$79.00 USD", "R 79", "Rs.79", "'79", "79.", "79.0000"] {
+            assert_eq!(amount(text, false), Ok(79.0), "{text}");
+        }
+        assert_eq!([amount("1.299", true), amount("1.299 KWD", false)], [Ok(1.299), Ok(1.299)]);
     }
 
     #[test]
     fn ambiguous_and_broken_amounts_are_refused() {
-        assert!(amount("1,299", false).unwrap_err().contains("could be 1299 or 1.299"));
-        assert!(amount("1.299", true).unwrap_err().contains("could be"));
-        for text in ["", "free", "-5", "1.2.3", "1,2.5", "NaN", "1e5", "."] {
+        for text in ["1,299", "1.299", "1.299 EUR", "€1.299"] {
+            assert!(amount(text, false).unwrap_err().contains("could be 1299 or 1.299"), "{text}");
+        }
+        for text in ["AIJ4", "ALL4", "HzY=", "AQ=="] {
+            assert!(amount(text, false).unwrap_err().contains("decimal.handling.mode"), "{text}");
+        }
+        let with_other_words = ["12K", "1.5M", "2 PCS", "FROM 79", "79 OFF", "10 20 EUR"];
+        let broken = ["", "free", "-5", "1.2.3", "1,2.5", "NaN", "1e5", ".", "79 90", "79'90", "79.9 0", "1234,567.00"];
+        for text in broken.into_iter().chain(with_other_words) {
             assert!(amount(text, false).is_err(), "{text}");
         }
     }

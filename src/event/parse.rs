@@ -5,10 +5,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::{Accepted, Event, attributes};
+use super::{Accepted, Event, ItemUpsert, attributes};
 
 pub const MAX_EVENT_BYTES: usize = 256 * 1024;
 const MAX_OUTFIT_ITEMS: usize = 1000;
+const MAX_KEPT: usize = 32;
 const MAX_IMAGE_BYTES: usize = 4096;
 const MAX_CLOCK_LEAD: SignedDuration = SignedDuration::from_mins(5);
 const TYPES: &str = "item.upsert, item.patch, item.delete, outfit.upsert or outfit.delete";
@@ -29,8 +30,8 @@ impl Event {
     pub fn from_fields(mut fields: Map<String, Value>) -> Result<Self, String> {
         let kind = fields.remove("type").ok_or_else(|| format!("`type` is missing: expected {TYPES}"))?;
         match kind.as_str() {
-            Some("item.upsert") => typed(fields, &ITEM_FIELDS).map(Self::ItemUpsert),
-            Some("item.patch") => typed(fields, &ITEM_FIELDS).map(Self::ItemPatch),
+            Some("item.upsert") => typed(fields, &UPSERT_FIELDS).map(Self::ItemUpsert),
+            Some("item.patch") => typed(fields, &PATCH_FIELDS).map(Self::ItemPatch),
             Some("item.delete") => typed(fields, &["id", "purge", "time"]).map(Self::ItemDelete),
             Some("outfit.upsert") => typed(fields, &["id", "items", "source", "time"]).map(Self::OutfitUpsert),
             Some("outfit.delete") => typed(fields, &["id", "time"]).map(Self::OutfitDelete),
@@ -49,7 +50,10 @@ impl Event {
             check_image(image)?;
         }
         match &mut self {
-            Self::ItemUpsert(upsert) => upsert.attributes.iter_mut().try_for_each(attributes::normalise)?,
+            Self::ItemUpsert(upsert) => {
+                upsert.attributes.iter_mut().try_for_each(attributes::normalise)?;
+                check_kept(upsert)?;
+            }
             Self::ItemPatch(patch) => patch.attributes.iter_mut().flatten().try_for_each(attributes::normalise)?,
             Self::OutfitUpsert(outfit) => {
                 outfit.items.sort_unstable();
@@ -61,11 +65,12 @@ impl Event {
             }
             Self::ItemDelete(_) | Self::OutfitDelete(_) => {}
         }
-        Ok(Accepted { event: self, time, origin: String::new(), offset: None, imported: false })
+        Ok(Accepted { event: self, time, origin: String::new(), offset: None, imported: false, pairing: None })
     }
 }
 
-const ITEM_FIELDS: [&str; 7] = ["id", "category", "image", "image_version", "active", "attributes", "time"];
+const UPSERT_FIELDS: [&str; 8] = ["id", "category", "image", "image_version", "active", "attributes", "keep", "time"];
+const PATCH_FIELDS: [&str; 7] = ["id", "category", "image", "image_version", "active", "attributes", "time"];
 
 /// An unknown field is an error: a patch with `in_stock` outside `attributes` must not pass as done.
 fn typed<T: DeserializeOwned>(fields: Map<String, Value>, known: &[&str]) -> Result<T, String> {
@@ -73,6 +78,21 @@ fn typed<T: DeserializeOwned>(fields: Map<String, Value>, known: &[&str]) -> Res
         return Err(format!("unknown field {unknown:?}: expected {}", known.join(", ")));
     }
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
+}
+
+fn check_kept(ItemUpsert { keep, attributes, .. }: &ItemUpsert) -> Result<(), String> {
+    if keep.len() > MAX_KEPT {
+        return Err(format!("keep: got {} attributes, and the limit is {MAX_KEPT}", keep.len()));
+    }
+    for path in keep {
+        if path.split('.').count() > attributes::MAX_DEPTH {
+            return Err(format!("keep: a path nests deeper than {} levels", attributes::MAX_DEPTH));
+        }
+        if attributes.as_ref().is_some_and(|given| attributes::leaf(given, path).is_some()) {
+            return Err(format!("keep: {path:?} has a value in attributes too, so leave out one of them"));
+        }
+    }
+    Ok(())
 }
 
 fn check_image(image: &str) -> Result<(), String> {
@@ -156,7 +176,7 @@ mod tests {
         let time = "2020-01-01T00:00:00Z";
         for event in [
             json!({"type": "item.upsert", "id": "a", "category": "c", "image": "a.jpg", "image_version": "2",
-                   "active": false, "attributes": {"a": {"b": [1]}}, "time": time}),
+                   "active": false, "attributes": {"a": {"b": [1]}}, "keep": ["c"], "time": time}),
             json!({"type": "item.patch", "id": "a", "image_version": null, "active": null, "time": time}),
             json!({"type": "item.delete", "id": "a", "purge": true, "time": time}),
             json!({"type": "outfit.upsert", "id": "o", "items": ["a", "b"], "source": "order", "time": time}),

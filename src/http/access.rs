@@ -22,7 +22,7 @@ pub enum Access {
 
 impl Access {
     /// A route that is not listed here takes the most.
-    fn needed_for(request: &Request) -> Self {
+    pub fn needed_for(request: &Request) -> Self {
         let parts = Vec::from_iter(request.uri().path().split('/').skip(1));
         match parts[..] {
             ["health" | "console", _] | [""] => Self::None,

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
-use jiff::Timestamp;
-use serde::Serialize;
 use utoipa::openapi::schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType};
 use utoipa::openapi::{Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
@@ -15,21 +14,9 @@ use super::extract::Body;
 use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::event::Event;
-use crate::fault::Fault;
-use crate::intake;
+use crate::intake::request::{self, Receipt, RequestError};
 
-#[derive(Serialize, ToSchema)]
-pub struct Receipt {
-    accepted: usize,
-    rejected: Vec<Rejection>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Rejection {
-    /// The event's place in the request, from 0.
-    index: usize,
-    reason: String,
-}
+const MAX_KEY_BYTES: usize = 255;
 
 /// An event or an array of them. Anything else is listed in the reply as rejected, and does not fail the request.
 struct Submitted;
@@ -54,6 +41,8 @@ impl ToSchema for Submitted {
 ///
 /// One event, an array, or JSON Lines. The reply comes once they are durable.
 #[utoipa::path(post, path = "/v1/events",
+    params(("Idempotency-Key" = Option<String>, Header, max_length = 255,
+            description = "For 24 hours, the same request with the same key changes nothing and gets the same receipt")),
     request_body(content((Submitted = "application/json"), (String = "application/x-ndjson"))),
     responses(
         (status = OK, description = "What was stored", body = Receipt),
@@ -63,14 +52,25 @@ impl ToSchema for Submitted {
 pub async fn post_events(
     State(catalog): State<Catalog>,
     Extension(settings): Extension<Arc<Settings>>,
+    headers: HeaderMap,
     Body(body): Body,
 ) -> Result<Json<Receipt>, Problem> {
-    let sent = Timestamp::now();
-    let read = tokio::task::spawn_blocking(move || intake::body::read(&body, sent)).await.map_err(Fault::from)?;
-    let mut received = read.map_err(Problem::bad_request)?;
-    settings.categories.apply(&mut received);
-    let rejects = intake::store(&catalog, "http", &received).await?;
-    let rejected =
-        Vec::from_iter(rejects.into_iter().map(|(index, reject)| Rejection { index, reason: reject.reason }));
-    Ok(Json(Receipt { accepted: received.len() - rejected.len(), rejected }))
+    match request::store(&catalog, &settings.categories, body, idempotency_key(&headers)?).await {
+        Ok(receipt) => Ok(Json(receipt)),
+        Err(RequestError::Unreadable(detail)) => Err(Problem::bad_request(detail)),
+        Err(reused @ RequestError::KeyReused) => {
+            Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, reused.to_string()))
+        }
+        Err(RequestError::Fault(fault)) => Err(fault.into()),
+    }
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {
+    let Some(header) = headers.get("idempotency-key") else { return Ok(None) };
+    // Clients send it with quotes or without.
+    let key = header.to_str().unwrap_or_default().trim_matches('"');
+    if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+        return Err(Problem::bad_request(format!("Idempotency-Key: expected 1 to {MAX_KEY_BYTES} ASCII characters")));
+    }
+    Ok(Some(key))
 }

@@ -1,12 +1,13 @@
 //! Parts of a request, refused as problems when they are wrong.
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::{MAX_BODY_BYTES, Problem};
+use super::Problem;
+use super::admission::SMALL_BODY_BYTES;
+use crate::fault::Fault;
 
 pub struct Body(pub Bytes);
 
@@ -21,23 +22,23 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => Problem::new(
-                status,
-                format!("The body is over the limit of {} MiB: send it in parts.", MAX_BODY_BYTES >> 20),
-            ),
-            status => Problem::new(status, rejection.body_text()),
-        })
+        Bytes::from_request(request, state)
+            .await
+            .map(Self)
+            .map_err(|rejection| Problem::bad_request(rejection.body_text()))
     }
 }
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Send + Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let Body(body) = Body::from_request(request, state).await?;
+        let is_small = body.len() <= SMALL_BODY_BYTES;
+        let parse =
+            move || axum::Json::from_bytes(&body).map_err(|rejection| Problem::bad_request(rejection.body_text()));
         let axum::Json(value) =
-            axum::Json::from_bytes(&body).map_err(|rejection| Problem::bad_request(rejection.body_text()))?;
+            if is_small { parse()? } else { tokio::task::spawn_blocking(parse).await.map_err(Fault::from)?? };
         Ok(Self(value))
     }
 }

@@ -1,14 +1,16 @@
 //! Items: one, a page of them, their photos and their categories.
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
+use super::access::Access;
 use super::extract::{InPath, InQuery};
 use super::{Api, Problem};
 use crate::catalog::{ItemRecord, ItemState};
@@ -26,7 +28,9 @@ const SEARCHED_BATCHES: usize = 20;
 pub struct Item {
     id: ItemId,
     category: Category,
-    image: String,
+    /// With the read token a URL has no query, and a path is left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     image_version: Option<String>,
     active: bool,
@@ -39,8 +43,10 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(api: &Api, ItemRecord { id, category, photo, active, attributes, state, reason }: ItemRecord) -> Self {
-        let (image, attributes) = (without_credentials(&photo), api.recommender.public(&attributes));
+    fn new(api: &Api, record: ItemRecord, access: Access) -> Self {
+        let reason = if access == Access::Write { record.reason.clone() } else { record.public_reason() };
+        let ItemRecord { id, category, photo, active, attributes, state, .. } = record;
+        let (image, attributes) = (shown_location(&photo, access), api.recommender.public(&attributes));
         Self { id, category, image, image_version: photo.version, active, attributes, state, reason }
     }
 
@@ -55,11 +61,20 @@ impl Item {
     }
 }
 
-fn without_credentials(photo: &PhotoRef) -> String {
-    match photo.url().filter(|url| !url.username().is_empty() || url.password().is_some()) {
-        Some(mut url) => url.set_username("").and(url.set_password(None)).map(|()| url.into()).unwrap_or_default(),
-        None => photo.location.clone(),
+fn shown_location(photo: &PhotoRef, access: Access) -> Option<String> {
+    let Some(mut url) = photo.url() else { return (access == Access::Write).then(|| photo.location.clone()) };
+    let whole = url.clone();
+    url.set_username("").and(url.set_password(None)).ok()?;
+    if access != Access::Write {
+        // It may be a signature.
+        url.set_query(None);
     }
+    Some(if url == whole { photo.location.clone() } else { url.into() })
+}
+
+/// An inactive item may be under embargo, so to the read token it does not exist.
+async fn visible_item(api: &Api, id: &ItemId, access: Access) -> Result<Option<ItemRecord>, Problem> {
+    Ok(api.catalog.item(id).await?.filter(|item| item.active || access == Access::Write))
 }
 
 /// Get an item
@@ -67,7 +82,11 @@ fn without_credentials(photo: &PhotoRef) -> String {
     (status = OK, description = "The item", body = Item),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
-pub async fn get_item(State(api): State<Api>, InPath(id): InPath<String>) -> Result<Json<Item>, Problem> {
+pub async fn get_item(
+    State(api): State<Api>,
+    Extension(access): Extension<Access>,
+    InPath(id): InPath<String>,
+) -> Result<Json<Item>, Problem> {
     let id = ItemId::new(id).map_err(Problem::bad_request)?;
     let unknown = || {
         Problem::new(
@@ -75,7 +94,7 @@ pub async fn get_item(State(api): State<Api>, InPath(id): InPath<String>) -> Res
             format!("The catalog has no item {:?}: check the id, or send an item.upsert.", id.as_str()),
         )
     };
-    Ok(Json(Item::new(&api, api.catalog.item(&id).await?.ok_or_else(unknown)?)))
+    Ok(Json(Item::new(&api, visible_item(&api, &id, access).await?.ok_or_else(unknown)?, access)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -107,6 +126,7 @@ pub struct Items {
 pub async fn list_items(State(api): State<Api>, InQuery(page): InQuery<ItemsPage>) -> Result<Json<Items>, Problem> {
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let category = given(page.category).map(Category::new).transpose().map_err(Problem::bad_request)?;
+    let category = OptionFuture::from(category.map(|name| api.recommender.category_named(name))).await.transpose()?;
     let mut next = given(page.after).map(ItemId::new).transpose().map_err(Problem::bad_request)?;
     let search = page.search.unwrap_or_default();
     if search.chars().count() > 256 {
@@ -118,7 +138,9 @@ pub async fn list_items(State(api): State<Api>, InQuery(page): InQuery<ItemsPage
     for _ in 0..SEARCHED_BATCHES {
         let batch = api.catalog.items_after(next.as_ref(), category.as_ref(), at_once as i64).await?;
         next = batch.get(at_once - 1).map(|last| last.id.clone());
-        items.extend(batch.into_iter().map(|item| Item::new(&api, item)).filter(|item| item.has_all(&words)));
+        items.extend(
+            batch.into_iter().map(|item| Item::new(&api, item, Access::Write)).filter(|item| item.has_all(&words)),
+        );
         if items.len() > PAGE {
             items.truncate(PAGE);
             next = Some(items[PAGE - 1].id.clone());
@@ -135,10 +157,15 @@ pub async fn list_items(State(api): State<Api>, InQuery(page): InQuery<ItemsPage
     (status = OK, description = "The photo as it was encoded", content_type = "image/jpeg"),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
-pub async fn get_photo(State(api): State<Api>, InPath(id): InPath<String>) -> Result<impl IntoResponse, Problem> {
+pub async fn get_photo(
+    State(api): State<Api>,
+    Extension(access): Extension<Access>,
+    InPath(id): InPath<String>,
+) -> Result<impl IntoResponse, Problem> {
     let id = ItemId::new(id).map_err(Problem::bad_request)?;
     let missing =
         || Problem::new(StatusCode::NOT_FOUND, format!("No photo of {} is encoded: see the item's state.", json!(id)));
+    visible_item(&api, &id, access).await?.ok_or_else(missing)?;
     let thumbnail = api.catalog.thumbnail(&id).await?.ok_or_else(missing)?;
     let preview = tokio::task::spawn_blocking(move || Frame::preview(&thumbnail)).await.map_err(Fault::from)?;
     Ok(([(CONTENT_TYPE, "image/jpeg"), (CACHE_CONTROL, "private, max-age=300")], preview.map_err(Fault::fatal)?))

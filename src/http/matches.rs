@@ -2,13 +2,13 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::access::Access;
 use super::extract::{Body, InPath, InQuery, JsonBody};
+use super::query_string::matches_request;
 use super::{Api, Problem};
 use crate::event::Category;
-use crate::event::attributes::set_leaf;
 use crate::recommend::{Looks, LooksRequest, Matches, MatchesRequest, PhotoMatches, Scores, ScoresRequest};
 
 /// Find what goes with some items
@@ -22,7 +22,7 @@ pub async fn post_matches(
     JsonBody(request): JsonBody<MatchesRequest>,
 ) -> Result<Json<Matches>, Problem> {
     access.allow_preview(request.model)?;
-    Ok(Json(api.recommender.matches(request).await?))
+    Ok(Json(api.recommender_for(access).matches(request).await?))
 }
 
 /// Find what goes with one item
@@ -34,7 +34,7 @@ pub async fn post_matches(
         ("categories" = Option<String>, Query, description = "Separated by commas"),
         ("category" = Option<Vec<String>>, Query, description = "One category, commas and all. May repeat"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 500),
-        ("filter" = Option<String>, Query, description = "The filter as JSON"),
+        ("filter" = Option<String>, Query, description = "The filter as JSON. Or one part at a time, as filter.color=red or filter.price.lte=100"),
         ("exclude" = Option<Vec<String>>, Query, description = "An item to leave out. May repeat"),
         ("same" = Option<String>, Query, description = "Attributes that a match must share, separated by commas"),
         ("rules.in_stock" = Option<bool>, Query),
@@ -53,34 +53,9 @@ pub async fn get_matches(
     InPath(id): InPath<String>,
     InQuery(parameters): InQuery<Vec<(String, String)>>,
 ) -> Result<Json<Matches>, Problem> {
-    let request = request_in(&parameters, json!([id]))?;
+    let request = matches_request(&parameters, json!([id])).map_err(Problem::bad_request)?;
     access.allow_preview(request.model)?;
-    Ok(Json(api.recommender.matches(request).await?))
-}
-
-/// A request for these `items`, from a query string.
-fn request_in(parameters: &[(String, String)], items: Value) -> Result<MatchesRequest, Problem> {
-    let (mut request, [mut categories, mut exclude, mut same]) = (Map::new(), [const { Vec::new() }; 3]);
-    for (name, value) in parameters {
-        let listed = value.split(',').map(str::trim).filter(|name| !name.is_empty());
-        match name.as_str() {
-            "categories" => categories.extend(listed),
-            "category" => categories.push(value),
-            "exclude" => exclude.push(value.as_str()),
-            "same" => same.extend(listed),
-            _ => {
-                let value = serde_json::from_str(value)
-                    .ok()
-                    .filter(|parsed: &Value| !parsed.is_null())
-                    .unwrap_or_else(|| value.as_str().into());
-                set_leaf(&mut request, &Vec::from_iter(name.splitn(2, '.')), value);
-            }
-        }
-    }
-    let lists =
-        [("items", items), ("categories", json!(categories)), ("exclude", json!(exclude)), ("same", json!(same))];
-    request.extend(lists.map(|(name, list)| (name.to_owned(), list)));
-    serde_path_to_error::deserialize(Value::Object(request)).map_err(|error| Problem::bad_request(error.to_string()))
+    Ok(Json(api.recommender_for(access).matches(request).await?))
 }
 
 /// Find what goes with a photo
@@ -106,9 +81,13 @@ pub async fn photo_matches(
     Body(photo): Body,
 ) -> Result<Json<PhotoMatches>, Problem> {
     let of = parameters.extract_if(.., |(name, _)| name == "of").map(|(_, category)| Category::new(category)).last();
-    let request = request_in(&parameters, json!([]))?;
+    let request = matches_request(&parameters, json!([])).map_err(Problem::bad_request)?;
     access.allow_preview(request.model)?;
-    Ok(Json(api.recommender.photo_matches(photo, of.transpose().map_err(Problem::bad_request)?, request).await?))
+    Ok(Json(
+        api.recommender_for(access)
+            .photo_matches(photo, of.transpose().map_err(Problem::bad_request)?, request)
+            .await?,
+    ))
 }
 
 /// Complete an outfit
@@ -122,7 +101,7 @@ pub async fn post_looks(
     JsonBody(request): JsonBody<LooksRequest>,
 ) -> Result<Json<Looks>, Problem> {
     access.allow_preview(request.model)?;
-    Ok(Json(api.recommender.looks(request).await?))
+    Ok(Json(api.recommender_for(access).looks(request).await?))
 }
 
 /// Score pairs
@@ -138,5 +117,5 @@ pub async fn post_scores(
     JsonBody(request): JsonBody<ScoresRequest>,
 ) -> Result<Json<Scores>, Problem> {
     access.allow_preview(request.model)?;
-    Ok(Json(api.recommender.scores(request).await?))
+    Ok(Json(api.recommender_for(access).scores(request).await?))
 }

@@ -1,41 +1,54 @@
 //! The HTTP API.
 
 mod access;
+mod admission;
 mod console;
 mod events;
 mod extract;
 mod failures;
 mod items;
-mod layers;
 mod matches;
 mod models;
 mod operations;
 mod problem;
+mod query_string;
+mod server;
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request};
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::Response;
 use axum::routing::get;
-use axum::{Extension, Json, Router, middleware};
+use axum::{Extension, Router, middleware};
+use bytes::Bytes;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Info, OpenApi, Paths};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::access::Access;
 pub use self::operations::Operations;
 use self::problem::Problem;
+pub use self::server::serve;
 use crate::catalog::Catalog;
 use crate::config::{Role, Settings};
 use crate::recommend::Recommender;
-
-const MAX_BODY_BYTES: usize = 16 << 20;
+use crate::telemetry;
 
 /// What the routes of the `api` role work with.
 #[derive(Clone)]
 pub struct Api {
     pub catalog: Catalog,
     pub recommender: Recommender,
+}
+
+impl Api {
+    fn recommender_for(self, access: Access) -> Recommender {
+        if access == Access::Write { self.recommender } else { self.recommender.for_shoppers() }
+    }
 }
 
 fn api_routes() -> OpenApiRouter<Api> {
@@ -97,18 +110,26 @@ pub fn router(settings: &Settings, operations: Operations) -> Router {
             .merge(console::routes())
             .merge(Router::from(api_routes()).with_state(Api { catalog: operations.catalog.clone(), recommender }));
     }
-    let document = openapi();
+    let document = Bytes::from(serde_json::to_vec(&openapi()).expect("it is JSON"));
     routes
         .merge(Router::from(operations_routes()).with_state(operations))
-        .route("/openapi.json", get(async || Json(document)))
+        .route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], document)))
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "This process has no such route: see /openapi.json and its roles.")
         })
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "This route takes another method: see /openapi.json.")
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(middleware::from_fn_with_state(layers::Capacity::default(), layers::shed_load))
+        .layer(DefaultBodyLimit::disable())
+        .layer(middleware::from_fn_with_state(Arc::default(), admission::admit))
         .layer(middleware::from_fn_with_state(access::Tokens::new(&settings.http), access::guard))
-        .layer(middleware::from_fn(layers::measure))
+        .layer(middleware::from_fn(measure))
+}
+
+async fn measure(request: Request, next: middleware::Next) -> Response {
+    let started = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let response = next.run(request).await;
+    telemetry::request_done(route, response.status().as_u16(), started);
+    response
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::fault::Fault;
+use crate::gate::Full;
 use crate::recommend::{QueryError, Skipped, Unusable};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -26,6 +27,10 @@ impl Problem {
         Self { title, status: status.as_u16(), detail: detail.into(), skipped: Vec::new() }
     }
 
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).expect("made from a status code")
+    }
+
     pub fn bad_request(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
@@ -33,7 +38,7 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).expect("made from a status code");
+        let status = self.status();
         let advice = match status {
             StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((RETRY_AFTER, "2")),
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
@@ -59,6 +64,12 @@ impl From<Fault> for Problem {
     }
 }
 
+impl From<Full> for Problem {
+    fn from(full: Full) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, full.to_string())
+    }
+}
+
 impl From<QueryError> for Problem {
     fn from(error: QueryError) -> Self {
         match error {
@@ -66,6 +77,7 @@ impl From<QueryError> for Problem {
             QueryError::NotReady => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "The index is being built: try again shortly.")
             }
+            QueryError::Full(full) => full.into(),
             QueryError::Fault(fault) => fault.into(),
             QueryError::Unusable(skipped) => {
                 let Skipped { id, state, reason } = &skipped[0];

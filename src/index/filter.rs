@@ -45,12 +45,17 @@ pub struct Bounds {
     pub lte: Option<f64>,
 }
 
+impl Bounds {
+    pub const NAMES: [&str; 4] = ["gt", "gte", "lt", "lte"];
+}
+
 /// A field that holds a list meets a condition if any of its elements does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Text(Field, Vec<String>),
     Flag(Field, bool),
     Number(Field, Bounds),
+    Missing(Field),
     Points(Vec<Uuid>),
     /// Of at least one condition.
     Any(Vec<Condition>),

@@ -59,6 +59,21 @@ pub trait Index: Send + Sync {
     /// Does housekeeping, for which later writes may have to wait.
     async fn tidy(&self, model: ModelNumber) -> Result<()>;
 
+    /// Whether `model`'s index was left by a crash, so that damage to its files could not be ruled out.
+    async fn is_unverified(&self, _: ModelNumber) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Starts an index in new files, while `model`'s goes on serving. `None` where the files are a server's.
+    async fn start_replacement(&self, _: ModelNumber, _: Shape) -> Result<Option<Box<dyn Replacement>>> {
+        Ok(None)
+    }
+
+    /// For the end of the process. An embedded index that is not closed is rebuilt at the next start.
+    async fn close(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The nearest points that meet the conditions, nearest first.
     ///
     /// The search is exact. A query lies outside the category that it searches, where a graph misses many.
@@ -74,12 +89,30 @@ pub trait Index: Send + Sync {
     async fn retain(&self, keep: &[ModelNumber]) -> Result<()>;
 }
 
+/// An index that is being built to take another's place.
+#[async_trait]
+pub trait Replacement: Send + Sync {
+    /// As [`Index::write`].
+    async fn write(&self, updates: Vec<Update>) -> Result<()>;
+
+    /// Puts it into service, and deletes the other's files.
+    async fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// Looks for damage in the embedded index's files, and changes nothing. It blocks.
+pub fn verify_embedded(settings: &Settings) -> anyhow::Result<()> {
+    cfg_select! {
+        feature = "embedded" => embedded::verify(&settings.index_dir()),
+        _ => anyhow::bail!("this build cannot keep an index in {}: set qdrant.url", settings.index_dir().display()),
+    }
+}
+
 /// The server at `qdrant.url`, or else the engine in this process.
 pub async fn open(settings: &Settings, catalog_id: &str) -> Result<Arc<dyn Index>> {
     match &settings.qdrant.url {
         Some(url) => Ok(Arc::new(server::Server::connect(url, &settings.qdrant, catalog_id).await?)),
         #[cfg(feature = "embedded")]
-        None => Ok(Arc::new(embedded::Embedded::new(settings.data_dir.join("index"), catalog_id)?)),
+        None => Ok(Arc::new(embedded::Embedded::new(settings.index_dir(), catalog_id))),
         #[cfg(not(feature = "embedded"))]
         None => Err(crate::fault::Fault::Fatal(anyhow::anyhow!("this build has no embedded index: set qdrant.url"))),
     }

@@ -19,7 +19,7 @@ pub const SOURCE: &str = "source";
 
 /// Every payload index costs memory and slows each write. Fields past the limit are filtered by scanning.
 const MAX_INDEXED_FIELDS: usize = 48;
-/// Longer text is prose, which nobody matches exactly.
+/// A longer text or name is prose, which nobody matches exactly.
 const MAX_KEYWORD_BYTES: usize = 100;
 
 pub fn point_id(item: &ItemId) -> Uuid {
@@ -131,6 +131,9 @@ pub fn missing_indexes<'a>(
     want(Field::IN_STOCK, FieldKind::Bool);
     for attributes in attributes {
         for_each_leaf(attributes, &mut |path, value| {
+            if path.iter().map(|name| name.len()).sum::<usize>() > MAX_KEYWORD_BYTES {
+                return;
+            }
             let kind = match value.as_array().and_then(|list| list.first()).unwrap_or(value) {
                 Value::String(text) if text.len() <= MAX_KEYWORD_BYTES => FieldKind::Keyword,
                 Value::Number(_) => FieldKind::Float,

@@ -1,6 +1,7 @@
 //! The indexer loop: keeps the live model's index current, and builds the next model's beside it.
 
 mod batch;
+mod replace;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use tracing::info;
 
 use self::batch::{Batch, Embedder};
+use self::replace::Replacing;
 use crate::catalog::{Catalog, IndexProgress, Lease, Library, Lineup, ModelNumber};
 use crate::fault::{Fault, Result, restart};
 use crate::index::Index;
@@ -45,6 +47,7 @@ struct Follower {
     has_caught_up: bool,
     checked: Instant,
     untidy: usize,
+    replacing: Replacing,
 }
 
 impl Indexer {
@@ -80,6 +83,7 @@ impl Indexer {
                     self.advance(&lease, &mut follower, number == lineup.live).await?;
                     is_behind = true;
                 }
+                is_behind |= self.replace(&lease, &mut follower, &lineup).await?;
                 if Some(number) == lineup.next
                     && follower.progress.is_ready()
                     && self.catalog.promote(&lease, number).await?
@@ -131,6 +135,10 @@ impl Indexer {
             self.index.publish(number).await?;
         }
         let (catalog, library, workers) = (self.catalog.clone(), self.library.clone(), self.workers.clone());
+        let replacing = match &mut known {
+            Some(known) => std::mem::take(&mut known.replacing),
+            None => Replacing::new(self.index.is_unverified(number).await?, self.catalog.index_erased(number).await?),
+        };
         let mut follower = Follower {
             embedder: Embedder { catalog, library, workers, number, model },
             progress,
@@ -138,6 +146,7 @@ impl Indexer {
             has_caught_up: known.as_ref().is_some_and(|known| known.has_caught_up),
             checked: Instant::now(),
             untidy: known.map_or(0, |known| known.untidy),
+            replacing,
         };
         if follower.untidy > 0 && progress.reached >= lineup.change {
             self.tidy(&mut follower).await?;

@@ -1,13 +1,14 @@
 //! Reads a record of a shop's own topic as an event.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::clues::Clues;
-use super::without_bom;
+use super::{debezium, without_bom};
 use crate::config::{CategoryRules, Mapping, Pointers, RecordKind};
 use crate::event::attributes::{set_leaf, yes_or_no};
-use crate::event::{Event, MAX_EVENT_BYTES};
+use crate::event::{Event, ItemId, MAX_EVENT_BYTES, number};
 
 /// An envelope holds the item before and after, and often its schema too.
 const MAX_RECORD_BYTES: usize = 4 * MAX_EVENT_BYTES;
@@ -60,6 +61,13 @@ fn id_in_key(mapping: &Mapping, key: Option<&[u8]>) -> Result<Value, Misread> {
     }
 }
 
+/// The item that a record is about, however wrong the rest of it is.
+pub fn item_in(mapping: &Mapping, key: Option<&[u8]>, value: Option<&[u8]>) -> Option<ItemId> {
+    let record = value.and_then(|value| parse(value, "record").ok()).unwrap_or_default();
+    let id = find(&mapping.id, &record).cloned().or_else(|| id_in_key(mapping, key).ok())?;
+    ItemId::deserialize(id).ok()
+}
+
 /// `None` for a deletion on a topic of patches: that a stock row is gone says nothing of its product.
 pub fn read(
     mapping: &Mapping,
@@ -77,8 +85,15 @@ pub fn read(
         (RecordKind::Upserts, true) => "item.delete",
         (RecordKind::Upserts, false) => "item.upsert",
     };
-    let id = match given(&mapping.id) {
+    // Debezium fills a deleted row's other columns with null, or with empty text where they cannot be null.
+    let id = match given(&mapping.id).filter(|id| !is_deletion || **id != "") {
         Some(id) => id.clone(),
+        None if is_deletion && !mapping.deleted.0.is_empty() => match id_in_key(mapping, key) {
+            Ok(id) => id,
+            // The record before it has made the deletion, or was rejected.
+            Err(_) if record.is_null() => return Ok(None),
+            Err(_) => return Err(Misread::Invalid(debezium::DELETION_WITHOUT_ID.to_owned())),
+        },
         None if is_deletion || mapping.id.0.is_empty() => id_in_key(mapping, key)?,
         None => return Err(Misread::Foreign(format!("the record has no id at {}", mapping.id.0.join(" or ")))),
     };
@@ -88,7 +103,11 @@ pub fn read(
         if !is_deletion {
             add_item(mapping, rules, &record, &mut fields)?;
         }
-        Event::from_fields(fields)
+        let mut event = Event::from_fields(fields)?;
+        if let Event::ItemUpsert(upsert) = &mut event {
+            upsert.keep_stock_if_silent();
+        }
+        Ok(event)
     };
     complete().map(Some).map_err(Misread::Invalid)
 }
@@ -99,12 +118,15 @@ fn add_item(
     record: &Value,
     fields: &mut Map<String, Value>,
 ) -> Result<(), String> {
-    let given = |pointers| find(pointers, record).filter(|value| !value.is_null());
-    let mut attributes = Map::new();
+    let is_unavailable = |pointers| find(pointers, record).is_some_and(debezium::is_unavailable);
+    let given = |pointers| find(pointers, record).filter(|value| !value.is_null() && !debezium::is_unavailable(value));
+    let (mut attributes, mut unavailable) = (Map::new(), Vec::new());
     for (name, value) in mapping.attributes.iter().filter_map(|(name, at)| Some((name, find(at, record)?))) {
-        // A shop's table more often has a quantity than a flag.
-        let quantity = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|_| name == "in_stock");
-        let value = quantity.map_or_else(|| value.clone(), |quantity| (quantity > 0.0).into());
+        if debezium::is_unavailable(value) {
+            unavailable.push(name.as_str());
+            continue;
+        }
+        let value = typed(name, value);
         match name.split_once('.') {
             Some(_) if !value.is_null() => set_leaf(&mut attributes, &Vec::from_iter(name.split('.')), value),
             Some(_) => {}
@@ -118,8 +140,17 @@ fn add_item(
             .transpose()?
             .map(|is| ("active".into(), is.into())),
     );
+    // An upsert needs a photo and a category, so an update that lacks one can only be a patch.
+    let lacks_category =
+        given(&mapping.category).is_none() && (is_unavailable(&mapping.category) || unavailable.contains(&"title"));
+    let is_upsert = mapping.records == RecordKind::Upserts && !lacks_category && !is_unavailable(&mapping.image);
+    if is_upsert {
+        fields.insert("keep".into(), json!(unavailable));
+    } else {
+        fields.insert("type".into(), "item.patch".into());
+    }
     let category = match given(&mapping.category) {
-        None if mapping.records == RecordKind::Upserts => {
+        None if is_upsert => {
             let title = attributes.get("title").and_then(Value::as_str).unwrap_or_default();
             Some(Clues { title, ..Clues::default() }.category(rules)?)
         }
@@ -127,6 +158,7 @@ fn add_item(
     };
     fields.extend(category.map(|category| ("category".into(), category.into())));
     if attributes.is_empty()
+        && unavailable.is_empty()
         && mapping.records == RecordKind::Patches
         && fields.keys().all(|name| matches!(&**name, "type" | "id" | "time"))
     {
@@ -134,6 +166,19 @@ fn add_item(
     }
     fields.insert("attributes".into(), attributes.into());
     Ok(())
+}
+
+fn typed(name: &str, value: &Value) -> Value {
+    match (name, value) {
+        // A shop's table more often has a quantity than a flag.
+        ("in_stock", _) => {
+            let quantity = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            quantity.map_or_else(|| value.clone(), |quantity| (quantity > 0.0).into())
+        }
+        // A database writes its decimals with a point, however many there are.
+        ("price", Value::String(text)) => number::plain(text).map_or_else(|| value.clone(), Value::Number),
+        _ => value.clone(),
+    }
 }
 
 /// Text stays as it is. A number counts from 1970, in whichever unit puts it between 1973 and 5138.

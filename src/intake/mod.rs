@@ -2,15 +2,20 @@
 
 pub mod body;
 mod clues;
+mod debezium;
 pub mod files;
 pub mod kafka;
+pub mod listing;
 mod mapping;
+pub mod request;
 pub mod retry;
 
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::catalog::Catalog;
-use crate::event::{Accepted, Event, Received, Rejected};
+use crate::event::{Accepted, Event, ItemId, Received, Rejected};
 use crate::fault::Result;
 use crate::telemetry::{self, pulse};
 
@@ -27,8 +32,22 @@ pub async fn store(catalog: &Catalog, source: &'static str, batch: &[Received]) 
 fn receive(event: Result<Event, String>, sent: Timestamp, payload: &[u8], origin: String) -> Received {
     match event.and_then(|event| event.accept(sent)) {
         Ok(accepted) => Ok(Accepted { origin, ..accepted }),
-        Err(reason) => Err(Rejected { origin, reason, payload: payload.to_vec(), sent }),
+        Err(reason) => Err(Rejected { origin, reason, payload: payload.to_vec(), sent, item: item_in(payload) }),
     }
+}
+
+/// The item that an event is about, however wrong the rest of it is.
+fn item_in(json: &[u8]) -> Option<ItemId> {
+    #[derive(Deserialize)]
+    struct Head<'a> {
+        #[serde(default, rename = "type")]
+        kind: String,
+        #[serde(borrow)]
+        id: &'a RawValue,
+    }
+    const LONGEST_ID: usize = 4096;
+    let Head { kind, id } = serde_json::from_slice(without_bom(json)).ok()?;
+    (!kind.starts_with("outfit") && id.get().len() <= LONGEST_ID).then(|| serde_json::from_str(id.get()).ok())?
 }
 
 /// RFC 8259 lets a parser skip a byte order mark, and Windows tools write one.

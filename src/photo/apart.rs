@@ -5,9 +5,13 @@ use std::io::{self, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::process::{Resource, Rlimit, setrlimit};
+
 use super::{Cause, Frame, PhotoError};
 
 const ARGUMENT: &str = "--decode-avif";
+/// Several times what the largest photo takes. A file can hold any number of pictures that are never shown.
+const MAX_CPU_SECONDS: u64 = 20;
 
 static CAN_BE_CHILD: AtomicBool = AtomicBool::new(false);
 
@@ -19,6 +23,8 @@ pub fn take_over() -> Option<ExitCode> {
 
 /// Writes the frame, or else the reason.
 fn answer() -> io::Result<ExitCode> {
+    // It fails only where the limit is lower already.
+    let _ = setrlimit(Resource::Cpu, Rlimit { current: Some(MAX_CPU_SECONDS), maximum: Some(MAX_CPU_SECONDS) });
     let mut file = Vec::new();
     io::stdin().read_to_end(&mut file)?;
     let (status, reply) = match Frame::from_avif(&file) {

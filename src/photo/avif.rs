@@ -6,7 +6,7 @@ use image::{DynamicImage, Rgba, RgbaImage};
 use moxcms::ColorProfile;
 use re_rav1d::pixel::YUVRange;
 use re_rav1d::{Decoder, Picture, PixelLayout, PlanarImageComponent, Plane, Settings};
-use zenavif_parse::{AvifParser, ColorInformation};
+use zenavif_parse::{AV1Metadata, AvifParser, ColorInformation};
 
 use super::decode::{MAX_PIXELS, check_size};
 
@@ -21,6 +21,26 @@ pub fn is_avif(bytes: &[u8]) -> bool {
     brands
         .take((u32::from_be_bytes(size) as usize / 4).saturating_sub(2))
         .any(|brand| matches!(brand, b"avif" | b"avis"))
+}
+
+/// The pixels of all the pictures that [`decode`] would decode, by their own headers, which it holds them to.
+pub fn coded_pixels(bytes: &[u8]) -> anyhow::Result<u64> {
+    let file = AvifParser::from_bytes(bytes)?;
+    let mut pixels = match file.grid_config() {
+        None => declared_pixels(&file.primary_data()?)?,
+        Some(grid) => u64::from(grid.output_width.saturating_mul(grid.output_height)),
+    };
+    let tiles = (0..file.grid_tile_count()).map(|tile| file.tile_data(tile));
+    for av1 in tiles.chain(file.alpha_data()) {
+        // The pictures before a broken one are decoded all the same.
+        pixels += av1.ok().and_then(|av1| declared_pixels(&av1).ok()).unwrap_or(0);
+    }
+    Ok(pixels)
+}
+
+fn declared_pixels(av1: &[u8]) -> anyhow::Result<u64> {
+    let header = AV1Metadata::parse_av1_bitstream(av1)?;
+    Ok(u64::from(header.max_frame_width.get()) * u64::from(header.max_frame_height.get()))
 }
 
 /// The upright photo, and its colour profile.
@@ -73,7 +93,7 @@ fn picture(av1: &[u8], most_pixels: u64) -> anyhow::Result<Picture> {
     settings.set_n_threads(1);
     settings.set_max_frame_delay(1);
     settings.set_all_layers(false);
-    settings.set_frame_size_limit(most_pixels.max(1) as u32);
+    settings.set_frame_size_limit(most_pixels.min(declared_pixels(av1)?).max(1) as u32);
     let mut decoder = Decoder::with_settings(&settings)?;
     // "Again" means that a picture is ready before the data has ended.
     decoder

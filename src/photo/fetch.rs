@@ -6,16 +6,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::net::SocketAddr;
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, redirect};
 use url::{Host, Origin, Url};
 
 use super::address::{AllowedHosts, require_public};
-use super::{Cause, PhotoError};
+use super::{Cause, Overload, PhotoError};
 use crate::config::{Credentials, PhotoSettings};
 use crate::event::PhotoRef;
 
@@ -63,7 +63,10 @@ impl Fetcher {
                 .await
                 .map_err(|error| Cause::Unavailable.because(error))?
         };
-        let too_slow = |_| Cause::Unavailable.because(format!("no photo within {} s", self.timeout.as_secs()));
+        let too_slow = |_| PhotoError {
+            overload: Some(Overload::Silent),
+            ..Cause::Unavailable.because(format!("no photo within {} s", self.timeout.as_secs()))
+        };
         tokio::time::timeout(self.timeout, fetch).await.map_err(too_slow)?
     }
 
@@ -131,7 +134,10 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, PhotoError> {
             StatusCode::BAD_REQUEST | StatusCode::URI_TOO_LONG => Cause::Invalid,
             _ => Cause::Unavailable,
         };
-        return Err(cause.because(format!("the host answered {status}")));
+        let wait = retry_after(&response);
+        let is_throttled = status == StatusCode::TOO_MANY_REQUESTS || (status.is_server_error() && wait.is_some());
+        let overload = is_throttled.then_some(Overload::Throttled(wait));
+        return Err(PhotoError { overload, ..cause.because(format!("the host answered {status}")) });
     }
     check_length(response.content_length().unwrap_or(0))?;
     let mut body = Vec::new();
@@ -140,6 +146,15 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, PhotoError> {
         check_length(body.len() as u64)?;
     }
     Ok(body)
+}
+
+/// The header has seconds or a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    match text.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+    }
 }
 
 fn transport_error(error: reqwest::Error) -> PhotoError {

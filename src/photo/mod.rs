@@ -5,11 +5,14 @@ pub mod apart;
 mod avif;
 mod colour;
 mod decode;
+mod effort;
 mod fetch;
 mod frame;
 
 use std::fmt;
+use std::time::Duration;
 
+pub use effort::Effort;
 pub use fetch::Fetcher;
 pub use frame::{Frame, SIDE};
 
@@ -29,6 +32,16 @@ impl PhotoHash {
 pub struct PhotoError {
     pub cause: Cause,
     pub reason: String,
+    pub overload: Option<Overload>,
+}
+
+/// A sign that a host should be asked for less.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Overload {
+    /// It did not deliver in time.
+    Silent,
+    /// It said so, and perhaps for how long.
+    Throttled(Option<Duration>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +65,6 @@ impl Cause {
     }
 
     pub fn because(self, reason: impl fmt::Display) -> PhotoError {
-        PhotoError { cause: self, reason: reason.to_string() }
+        PhotoError { cause: self, reason: reason.to_string(), overload: None }
     }
 }

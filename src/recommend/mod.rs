@@ -1,5 +1,7 @@
 //! The query logic: what goes with these items, and how well do these pairs go together.
 
+mod categories;
+mod cost;
 pub mod filter;
 mod looks;
 mod matches;
@@ -18,13 +20,14 @@ pub use request::{
     Unusable,
 };
 
+use self::cost::{Allowance, Scheduler};
 use crate::catalog::{Catalog, EncodedItem, ItemState, Library, Lineup, ModelNumber};
 use crate::event::attributes::{leaf, set_leaf};
 use crate::event::{Attributes, ItemId};
 use crate::fault::Fault;
+use crate::gate::Full;
 use crate::index::{Condition, Index, Point, Search};
 use crate::model::Model;
-use crate::workers::Workers;
 
 const MAX_LISTED: usize = 100;
 
@@ -37,6 +40,8 @@ pub enum QueryError {
     Unusable(Vec<Skipped>),
     #[error("the index is being built")]
     NotReady,
+    #[error(transparent)]
+    Full(#[from] Full),
     #[error(transparent)]
     Fault(#[from] Fault),
 }
@@ -54,9 +59,9 @@ pub struct Recommender {
     public_attributes: Arc<[String]>,
     pinned: Option<ModelNumber>,
     silhouettes: Arc<looks::Silhouettes>,
-    upload_turn: Arc<tokio::sync::Mutex<()>>,
-    /// For re-ranking. From any other thread, each product would wait its turn in a pool that VGG-16 may be using.
-    workers: Arc<Workers>,
+    uploads: Arc<upload::Uploads>,
+    scheduler: Arc<Scheduler>,
+    is_for_shoppers: bool,
 }
 
 impl Recommender {
@@ -73,14 +78,20 @@ impl Recommender {
             public_attributes: public_attributes.into(),
             pinned: None,
             silhouettes: Arc::default(),
-            upload_turn: Arc::default(),
-            workers: Arc::new(Workers::new("query", 0)?),
+            uploads: Arc::default(),
+            scheduler: Arc::new(Scheduler::new()?),
+            is_for_shoppers: false,
         })
     }
 
     /// For an index that the catalog does not track, and that is complete for `model`.
     pub fn pinned_to(self, model: ModelNumber) -> Self {
         Self { pinned: Some(model), ..self }
+    }
+
+    /// Its replies tell nothing of an inactive item, or of why a photo failed.
+    pub fn for_shoppers(self) -> Self {
+        Self { is_for_shoppers: true, ..self }
     }
 
     async fn lineup(&self) -> Result<Lineup, Fault> {
@@ -125,17 +136,21 @@ impl Recommender {
     }
 
     /// Embeds the items from the catalog, which also knows those that are inactive or not yet indexed.
+    ///
+    /// The `hidden` ones count as unknown.
     async fn look_up(
         &self,
         number: ModelNumber,
         model: &Arc<Model>,
         ids: BTreeSet<&ItemId>,
+        hidden: &[String],
+        allowance: &Allowance,
     ) -> Result<(HashMap<ItemId, Point>, Vec<Skipped>), Fault> {
         let mut items = self.catalog.encoded_items(&Vec::from_iter(ids.iter().copied())).await?;
-        items.retain(|item| item.present);
+        items.retain(|item| item.present && !hidden.iter().any(|id| id == item.id.as_str()));
         self.library.prepare(number, model, items.iter_mut().collect()).await?;
         let model = model.clone();
-        let points = tokio::task::spawn_blocking(move || {
+        let points = allowance.workers.run(move || {
             let embeddings = model.embed(&Vec::from_iter(items.iter().map(Into::into)))?;
             let point = |(item, embedding): (EncodedItem, _)| {
                 (item.id, Point { category: item.category, attributes: item.attributes, embedding })
@@ -145,11 +160,13 @@ impl Recommender {
         let points = points.await??;
         let mut skipped = Vec::new();
         for id in ids.into_iter().filter(|&id| !points.contains_key(id)) {
-            let (state, reason) = match self.catalog.item(id).await? {
+            let item = self.catalog.item(id).await?.filter(|item| item.active || !self.is_for_shoppers);
+            let (state, reason) = match item {
                 None => (Unusable::Unknown, "the catalog has no such item".to_owned()),
-                Some(item) if item.state == ItemState::Failed => (Unusable::Failed, item.reason.unwrap_or_default()),
                 Some(item) => {
-                    (Unusable::Pending, item.reason.unwrap_or_else(|| "its photo is not encoded yet".to_owned()))
+                    let state = if item.state == ItemState::Failed { Unusable::Failed } else { Unusable::Pending };
+                    let reason = if self.is_for_shoppers { item.public_reason() } else { item.reason };
+                    (state, reason.unwrap_or_else(|| "its photo is not encoded yet".to_owned()))
                 }
             };
             skipped.push(Skipped { id: id.clone(), state, reason });

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use uuid::Uuid;
 
+use super::cost::Allowance;
 use super::{MAX_LISTED, Match, Recommender};
 use crate::catalog::ModelNumber;
 use crate::event::Category;
@@ -17,6 +19,10 @@ use crate::model::{Embedding, Model};
 const SPARE_CANDIDATES: usize = 4;
 /// The larger a category, the closer its best lie together, and the farther down the re-ranker finds one.
 const FURTHER_CANDIDATES: usize = 800;
+/// For all of one query's further candidates, with every item of its basket.
+const FURTHER_PAIRS: usize = 100_000;
+/// Work that has begun cannot be called off, so it comes in parts.
+const PAIRS_AT_ONCE: usize = 2048;
 /// Of the candidates so far, the share that is reckoned to wait just beyond them.
 const CLOSE_BEHIND: f32 = 0.3;
 
@@ -24,13 +30,14 @@ const CLOSE_BEHIND: f32 = 0.3;
 #[derive(Clone)]
 pub struct Query<'a> {
     pub recommender: &'a Recommender,
+    pub allowance: Allowance,
     pub number: ModelNumber,
     pub model: Arc<Model>,
     pub basket: Arc<[Embedding]>,
     pub conditions: Vec<Condition>,
     pub one_for_each_group: bool,
-    /// Whether to re-rank further candidates for as long as they might be among the best.
-    pub is_thorough: bool,
+    /// How many further candidates of each category to re-rank, for as long as they might be among the best.
+    pub further: usize,
 }
 
 pub struct Candidate {
@@ -56,6 +63,23 @@ fn lanes(categories: &[Category]) -> Vec<Lane> {
 }
 
 impl Query<'_> {
+    pub fn go_deep(&mut self, categories: usize) {
+        if self.model.reranker().is_some() && self.model.style_weight > 0.0 {
+            let pairs_for_each = self.basket.len() * categories.clamp(1, MAX_LISTED);
+            self.further = FURTHER_CANDIDATES.min(FURTHER_PAIRS / pairs_for_each);
+        }
+    }
+
+    pub async fn search(&self, search: Search) -> Result<Vec<Hit>> {
+        let (index, number) = (self.recommender.index.clone(), self.number);
+        self.allowance.search(async move { index.search(number, search).await }).await
+    }
+
+    async fn nearest(&self, search: Search) -> Result<Vec<Uuid>> {
+        let (index, number) = (self.recommender.index.clone(), self.number);
+        self.allowance.search(async move { index.nearest(number, search).await }).await
+    }
+
     /// A hit with this raw score, as a reply shows it.
     pub fn shown(&self, Hit { id, point }: &Hit, score: f32) -> Match {
         let (score, attributes) = (self.model.calibrate(score), self.recommender.public(&point.attributes));
@@ -85,6 +109,7 @@ impl Query<'_> {
 
     /// Fetches at least `wanted` candidates, if there are that many beside those `chosen`.
     async fn fill(&self, lane: &mut Lane, wanted: usize, chosen: &[Candidate]) -> Result<()> {
+        let _turn = self.allowance.next_category().await;
         let mut conditions = self.conditions.clone();
         conditions.push(Condition::Text(Field::CATEGORY, lane.categories.clone()));
         if !chosen.is_empty() {
@@ -95,31 +120,33 @@ impl Query<'_> {
             conditions.push(!Condition::Text(Field::GROUP, groups));
         }
         let first = self.model.candidates_for(wanted) + SPARE_CANDIDATES;
-        let goes_deep = self.is_thorough && self.model.reranker().is_some() && self.model.style_weight > 0.0;
-        let (index, style) = (&self.recommender.index, Embedding::mean_style(&self.basket));
+        let style = Embedding::mean_style(&self.basket);
         let search = |among: Option<&[_]>, limit| {
             let among = among.map(|points| Condition::Points(points.to_vec()));
             Search { style: style.clone(), conditions: conditions.iter().cloned().chain(among).collect(), limit }
         };
-        if !goes_deep {
-            let hits = index.search(self.number, search(None, first)).await?;
+        if self.further == 0 {
+            let hits = self.search(search(None, first)).await?;
             lane.may_have_more = hits.len() >= first - SPARE_CANDIDATES;
             return self.rank(lane, hits).await;
         }
-        let (nearest, mut taken) = (index.nearest(self.number, search(None, first + FURTHER_CANDIDATES)).await?, 0);
+        let (nearest, mut taken) = (self.nearest(search(None, first + self.further)).await?, 0);
         while taken < nearest.len() && may_be_beaten(&lane.waiting, wanted) {
             let next = &nearest[taken..nearest.len().min(taken + first.max(taken / 2))];
             // Under the conditions again, since an item may have changed.
-            self.rank(lane, index.search(self.number, search(Some(next), next.len())).await?).await?;
+            self.rank(lane, self.search(search(Some(next), next.len())).await?).await?;
             taken += next.len();
         }
-        lane.may_have_more = taken < nearest.len() || nearest.len() >= first + FURTHER_CANDIDATES - SPARE_CANDIDATES;
+        lane.may_have_more = taken < nearest.len() || nearest.len() >= first + self.further - SPARE_CANDIDATES;
         Ok(())
     }
 
-    async fn rank(&self, lane: &mut Lane, hits: Vec<Hit>) -> Result<()> {
-        let (model, basket, by_group) = (self.model.clone(), self.basket.clone(), self.one_for_each_group);
-        lane.waiting.extend(self.recommender.workers.run(move || score(&model, &basket, hits, by_group)).await??);
+    async fn rank(&self, lane: &mut Lane, mut hits: Vec<Hit>) -> Result<()> {
+        while !hits.is_empty() {
+            let part = hits.split_off(hits.len().saturating_sub(PAIRS_AT_ONCE / self.basket.len()));
+            let (model, basket, by_group) = (self.model.clone(), self.basket.clone(), self.one_for_each_group);
+            lane.waiting.extend(self.allowance.workers.run(move || score(&model, &basket, part, by_group)).await??);
+        }
         lane.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
         Ok(())
     }

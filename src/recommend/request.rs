@@ -62,6 +62,9 @@ pub struct Matches {
     /// Each category's best, best first; then each one's second best; and so on.
     pub matches: Vec<Match>,
     pub skipped: Vec<Skipped>,
+    /// Of categories that were named, and that the catalog does not have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -84,7 +87,7 @@ pub struct LooksRequest {
     pub slots: Vec<Category>,
     #[schema(minimum = 1, maximum = 20, default = 3)]
     pub limit: Option<usize>,
-    /// For a whole look, the given items too. A piece with no price is then not added.
+    /// For a whole look, the given items too. A piece with no price, or in another currency, is then not added.
     #[schema(minimum = 0)]
     pub max_price: Option<f64>,
     /// For each piece that is added, as for matches.
@@ -112,6 +115,9 @@ pub struct Looks {
     /// The shop's own first.
     pub looks: Vec<Look>,
     pub skipped: Vec<Skipped>,
+    /// Of categories that were named, and that the catalog does not have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -120,7 +126,7 @@ pub struct Look {
     pub outfit: Option<OutfitId>,
     /// From 0 to 1: between the mean of its pairs and the worst of them.
     pub score: f64,
-    /// The total, if every piece shows a price.
+    /// The total, if every piece shows a price and all have the same currency.
     pub price: Option<f64>,
     /// The given ones first. Each one's score is its mean with the others.
     pub items: Vec<Match>,

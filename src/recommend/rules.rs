@@ -10,7 +10,7 @@ use crate::index::{Condition, Field, Point, point_id};
 
 /// A filter on an attribute takes the place of that attribute's rule, which could only contradict it.
 pub fn applies(request: &MatchesRequest, rule: bool, attribute: &str) -> bool {
-    rule && !request.filter.contains_key(attribute) && !request.same.iter().any(|same| same == attribute)
+    rule && !request.filter.contains_key(attribute)
 }
 
 /// What a match must meet to go with the `basket`.

@@ -1,5 +1,8 @@
 //! Scores for given pairs.
 
+use std::collections::BTreeSet;
+
+use super::cost::Cost;
 use super::{QueryError, Recommender, Scores, ScoresRequest};
 use crate::fault::Fault;
 
@@ -10,9 +13,10 @@ impl Recommender {
         if pairs.len() > MAX_PAIRS {
             return Err(QueryError::Invalid(format!("pairs: got {}, and the limit is {MAX_PAIRS}", pairs.len())));
         }
+        let ids = BTreeSet::from_iter(pairs.iter().flat_map(|(query, other)| [query, other]));
+        let allowance = self.scheduler.admit(&Cost { items: ids.len(), pairs: pairs.len(), ..Cost::default() }).await?;
         let (number, model) = self.choose(&self.lineup().await?, model).await?;
-        let (points, skipped) =
-            self.look_up(number, &model, pairs.iter().flat_map(|(query, other)| [query, other]).collect()).await?;
+        let (points, skipped) = self.look_up(number, &model, ids, &[], &allowance).await?;
         let score = move || {
             let embedded: Vec<_> = pairs
                 .iter()
@@ -23,7 +27,7 @@ impl Recommender {
                 embedded.iter().map(|pair| pair.and_then(|_| raw.next()).map(|raw| model.calibrate(raw))).collect(),
             )
         };
-        let scores = tokio::task::spawn_blocking(score).await.map_err(Fault::from)??;
+        let scores = allowance.workers.run(score).await??;
         if !skipped.is_empty() && scores.iter().all(Option::is_none) {
             return Err(QueryError::Unusable(skipped));
         }

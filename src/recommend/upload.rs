@@ -3,21 +3,40 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use futures::future::OptionFuture;
+use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
-use super::{MatchesRequest, PhotoMatches, QueryError, Recommender};
+use super::{MatchesRequest, PhotoMatches, QueryError, Recommender, matches};
 use crate::catalog::EncodedItem;
 use crate::event::attributes::Traits;
 use crate::event::{Attributes, Category, ItemId};
 use crate::fault::Fault;
+use crate::gate::{Gate, Turn};
 use crate::index::Point;
 use crate::model::Subject;
-use crate::photo::{Cause, Frame};
+use crate::photo::{Cause, Effort, Frame};
 use crate::vision::{Features, Part, cosine};
 
 /// The items that a photo is compared with to tell its category, and how many of the nearest have a vote.
 const COMPARED: i64 = 1000;
 const VOTERS: usize = 5;
+
+const WAITING: usize = 32;
+
+/// Decoding may take hundreds of megabytes and some seconds, so photos queue, but only behind those of their own size.
+pub struct Uploads {
+    /// For each [`Effort`].
+    decoders: [Gate; 3],
+    /// It takes every core.
+    network: Mutex<()>,
+}
+
+impl Default for Uploads {
+    fn default() -> Self {
+        Self { decoders: std::array::from_fn(|_| Gate::new(1, WAITING)), network: Mutex::default() }
+    }
+}
 
 impl Recommender {
     /// The request has no items. Without a `category`, the photo takes that of the items that it looks like.
@@ -27,14 +46,11 @@ impl Recommender {
         category: Option<Category>,
         request: MatchesRequest,
     ) -> Result<PhotoMatches, QueryError> {
-        let asked = self.check(&request).await?;
-        // Decoding may take hundreds of megabytes, and the network every core.
-        let turn = self.upload_turn.clone().lock_owned().await;
-        let (frame, turn) = spawn_blocking(move || (Frame::decode(&file), turn)).await.map_err(Fault::from)?;
-        let frame = frame.map_err(|error| match error.cause {
-            Cause::Unavailable => Fault::outage(error).into(),
-            _ => QueryError::Invalid(format!("The photo cannot be used: {error}.")),
-        })?;
+        let category = OptionFuture::from(category.map(|name| self.category_named(name))).await.transpose()?;
+        let asked = self.check(&request, matches::cost(&request)).await?;
+        let (frame, queued) = self.decode(file).await?;
+        let turn = self.uploads.network.lock().await;
+        drop(queued);
         let (features, tuned) = self.library.encode(asked.number, &asked.model, frame).await?;
         drop(turn);
         let alike = self.look_alikes(&features).await?;
@@ -46,6 +62,22 @@ impl Recommender {
         let embedding = asked.model.embed(&[subject]).map_err(Fault::from)?.remove(0);
         let point = Point { category: category.clone(), attributes: wearer(&alike), embedding };
         Ok(PhotoMatches { category, found: self.answer(asked, &[&point], Vec::new()).await? })
+    }
+
+    /// Also returns its turn, which keeps the next photo of its size waiting.
+    async fn decode(&self, file: Bytes) -> Result<(Frame, Turn), QueryError> {
+        let (effort, file) = spawn_blocking(move || (Effort::of(&file), file)).await.map_err(Fault::from)?;
+        let turn = self.uploads.decoders[effort as usize].enter().await?;
+        let decode = move || (Frame::decode(&file), turn);
+        let (frame, turn) = match effort {
+            Effort::Large => self.scheduler.low_priority.run(decode).await?,
+            _ => spawn_blocking(decode).await.map_err(Fault::from)?,
+        };
+        match frame {
+            Ok(frame) => Ok((frame, turn)),
+            Err(error) if error.cause == Cause::Unavailable => Err(Fault::outage(error).into()),
+            Err(error) => Err(QueryError::Invalid(format!("The photo cannot be used: {error}."))),
+        }
     }
 
     /// A few items, the most alike first.

@@ -54,7 +54,7 @@ async fn an_amended_index_answers_as_a_rewritten_one_does() {
         assert!(index.amend(MODEL, updates.iter().cloned().map(amendment).collect()).await.unwrap().is_empty());
         index.write(rewritten, updates).await.unwrap();
         if number % 4 == 0 {
-            drop(index);
+            index.close().await.unwrap();
             index = backend.open().await;
             assert_eq!(index.newest_change(MODEL).await.unwrap(), index.newest_change(rewritten).await.unwrap());
         }
@@ -86,7 +86,7 @@ async fn a_rule_that_all_met_holds_against_the_first_item_that_does_not() {
     assert_eq!(found(&*index, MODEL, adult()).await, "ab");
     index.amend(MODEL, vec![amendment(update(3, "a", 0.0, json!({"age_group": "kids"})))]).await.unwrap();
     assert_eq!(found(&*index, MODEL, adult()).await, "b");
-    drop(index);
+    index.close().await.unwrap();
     let index = backend.open().await;
     index.newest_change(MODEL).await.unwrap();
     assert_eq!(found(&*index, MODEL, adult()).await, "b");

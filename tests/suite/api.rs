@@ -17,14 +17,20 @@ pub async fn photo_host() -> String {
 
 pub struct Shop {
     pub daemon: Daemon,
-    host: String,
+    pub setup: Setup,
+    pub host: String,
     _folder: TempDir,
 }
 
 impl Shop {
     pub async fn open() -> Self {
+        Self::open_with(|setup| setup).await
+    }
+
+    pub async fn open_with(settings: impl FnOnce(Setup) -> Setup) -> Self {
         let (folder, host) = (tempfile::tempdir().unwrap(), photo_host().await);
-        Self { daemon: Setup::new(folder.path()).with("photos.hosts", &host).serve().await, host, _folder: folder }
+        let setup = settings(Setup::new(folder.path()).with("photos.hosts", &host));
+        Self { daemon: setup.serve().await, setup, host, _folder: folder }
     }
 
     pub fn item(&self, id: &str, category: &str, shade: impl std::fmt::Display, attributes: Value) -> Value {
@@ -155,17 +161,4 @@ async fn bad_input_gets_its_reason_and_holds_up_nothing() {
         assert!(problem["detail"].as_str().unwrap().contains(detail), "{problem}");
     }
     assert!(daemon.get("/openapi.json").await.1["paths"]["/v1/matches"].is_object());
-}
-
-#[tokio::test]
-async fn a_silent_host_holds_up_only_its_own_photos() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), photo_host().await);
-    let silent = serve(Router::new().fallback(std::future::pending::<()>)).await;
-    let daemon =
-        Setup::new(folder.path()).with("photos.hosts", "127.0.0.1").with("photos.timeout_seconds", 3600).serve().await;
-    let item = |id: u32, host: &str| json!({"type": "item.upsert", "id": id, "category": "tops", "image": format!("http://{host}/{}", id % 200)});
-    daemon.post("/v1/events", (0..1000).map(|id| item(id, &silent)).collect()).await;
-    daemon.post("/v1/events", item(1000, &host)).await;
-    daemon.status_when(|status| status["items"]["indexed"] == 1).await;
-    assert_eq!(daemon.get("/v1/items/1000").await.1["state"], "indexed");
 }

@@ -60,6 +60,7 @@ fn any_event() -> impl Strategy<Value = Value> {
         3 => ("[xy]", "[pq]", attributes(), proptest::option::of(any::<bool>())).prop_map(|(category, image, attributes, active)| {
             json!({"type": "item.upsert", "category": category, "image": image, "attributes": attributes, "active": active})
         }),
+        2 => "[ab]".prop_map(|kept| json!({"type": "item.upsert", "category": "x", "image": "p", "keep": [kept]})),
         3 => attributes().prop_map(|attributes| json!({"type": "item.patch", "attributes": attributes})),
         1 => ("[pq]", any::<bool>()).prop_map(|(image, active)| json!({"type": "item.patch", "image": image, "active": active})),
         1 => any::<bool>().prop_map(|purge| json!({"type": "item.delete", "purge": purge})),
@@ -213,6 +214,7 @@ async fn a_reject_is_kept_once_whatever_its_bytes(Site { catalog, folder: _folde
         reason: "got \0'); --".into(),
         payload: vec![0, 255, 39],
         sent: jiff::Timestamp::UNIX_EPOCH,
+        item: Some(id("a")),
     };
     catalog.apply(&[Err(reject.clone()), Err(reject.clone()), accepted(&upsert("a", "a.jpg"))]).await.unwrap();
     catalog.apply(&[Err(reject.clone())]).await.unwrap();

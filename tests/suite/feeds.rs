@@ -95,7 +95,7 @@ fn options_name_the_columns_of_any_other_table() {
     assert_eq!(
         events.unwrap(),
         [
-            json!({"type": "item.upsert", "id": "00123", "category": "bags", "image": "a.jpg", "attributes": {"own_id": 1}})
+            json!({"type": "item.upsert", "id": "00123", "category": "bags", "image": "a.jpg", "attributes": {"own_id": 1}, "keep": ["in_stock"]})
         ]
     );
 }

@@ -36,7 +36,7 @@ fn a_table_of_items_gives_typed_attributes_and_keeps_codes_as_text() {
     let attributes = json!({"price": 79.9, "in_stock": false, "size": {"eu": 38.5}, "code": "007"});
     let expected = [
         json!({"type": "item.upsert", "id": "00123", "category": "shoes", "image": "é.jpg", "attributes": attributes}),
-        json!({"type": "item.upsert", "id": "2", "category": "bags", "image": "b.jpg", "attributes": {}}),
+        json!({"type": "item.upsert", "id": "2", "category": "bags", "image": "b.jpg", "attributes": {}, "keep": ["in_stock"]}),
     ];
     assert_eq!(read("items.csv", ITEMS).unwrap(), expected);
 }

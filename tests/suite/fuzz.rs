@@ -50,7 +50,8 @@ fn no_input_makes_a_parser_panic_and_an_accepted_event_can_be_read_again() {
     let (mut inputs, mut events, mut filters, mut history) = (0_u64, 0, 0, ItemHistory::default());
     while inputs < 50_000 || Instant::now() < end {
         let bytes = mutated(&mut random, &pieces);
-        let mut received = body::read(&bytes, Timestamp::UNIX_EPOCH).unwrap_or_default();
+        let records = body::split(&bytes.clone().into()).unwrap_or_default();
+        let mut received = Vec::from_iter(records.iter().map(|record| body::read(record, 0, Timestamp::UNIX_EPOCH)));
         if inputs % 20 == 0 {
             std::fs::write(&file, &bytes).unwrap();
             let entries =
@@ -65,7 +66,7 @@ fn no_input_makes_a_parser_panic_and_an_accepted_event_can_be_read_again() {
         for accepted in received.into_iter().flatten() {
             let again = Event::from_json(&serde_json::to_vec(&accepted.event).unwrap());
             assert_eq!(again.as_ref(), Ok(&accepted.event), "{}", String::from_utf8_lossy(&bytes));
-            history.record(&accepted);
+            history.record(&accepted).unwrap();
             history.item();
             events += 1;
         }

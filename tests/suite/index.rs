@@ -124,6 +124,7 @@ async fn each_kind_of_condition_selects_its_points(backend: &Backend) {
         (text(field(&["unheard"]), "x"), ""),
         (text(Field::GENDER, "female"), "a"),
         (Condition::Flag(Field::IN_STOCK, true), "ac"),
+        (Condition::Missing(field(&["price"])), "c"),
         (Condition::Number(field(&["price"]), Bounds { lt: Some(100.5), ..Bounds::default() }), "a"),
         (!Condition::Points(vec![point_id(&id("a"))]), "bc"),
         // An attribute's payload index has one type, and its values need not.
@@ -146,7 +147,7 @@ async fn writes_replace_and_remove_and_outlast_the_process(backend: &Backend) {
     let gone = |change, item| Update { change, id: id(item), source: "photo".into(), point: None };
     index.write(MODEL, vec![update(4, "a", 0.9, json!({})), gone(5, "never there"), gone(7, "b")]).await.unwrap();
     index.tidy(MODEL).await.unwrap();
-    drop(index);
+    index.close().await.unwrap();
 
     let index = backend.open().await;
     assert_eq!(index.newest_change(MODEL).await.unwrap(), Some(7));
@@ -174,33 +175,22 @@ async fn models_have_separate_indexes_that_can_be_emptied_and_removed(backend: &
 
 #[cfg(feature = "embedded")]
 #[tokio::test]
-async fn an_embedded_index_that_is_damaged_or_another_catalogs_is_not_used() {
+async fn an_embedded_index_with_any_file_damaged_or_of_another_catalog_is_not_used() {
     let backend = Backend::new(None);
-    drop(backend.with(vec![update(1, "a", 0.1, json!({}))]).await);
+    backend.with(vec![update(1, "a", 0.1, json!({"price": 1}))]).await.close().await.unwrap();
     assert_eq!(index::open(&backend.settings, "another").await.unwrap().newest_change(MODEL).await.unwrap(), None);
-    std::fs::remove_dir_all(backend.settings.data_dir.join("index/model-1/0/wal")).unwrap();
-    assert_eq!(backend.open().await.newest_change(MODEL).await.unwrap(), None);
-}
-
-#[cfg(feature = "embedded")]
-#[tokio::test]
-async fn the_embedded_log_is_trimmed_at_start_and_later_writes_still_count() {
-    let backend = Backend::new(None);
-    let closed_files = || {
-        let log = std::fs::read_dir(backend.settings.data_dir.join("index/model-1/0/wal")).unwrap();
-        log.filter(|file| file.as_ref().unwrap().file_name().to_string_lossy().starts_with("closed")).count()
-    };
-    let index = backend.with(vec![update(1, "a", 0.5, json!({}))]).await;
-    for change in 2..40 {
-        index.write(MODEL, vec![update(change, "b", 0.1, json!({"text": "x".repeat(500_000)}))]).await.unwrap();
+    let files = crate::recovery::files_in(&backend.settings.index_dir());
+    assert!(files.len() > 10);
+    // Each kind of file, since every payload index has the same ones.
+    let kinds = std::collections::BTreeMap::from_iter(files.iter().map(|file| (file.file_name(), file)));
+    for file in kinds.into_values() {
+        let aside = backend.settings.data_dir.join("aside");
+        std::fs::rename(file, &aside).unwrap();
+        std::fs::write(file, "damaged").unwrap();
+        assert_eq!(backend.open().await.newest_change(MODEL).await.unwrap(), None, "{}", file.display());
+        std::fs::rename(aside, file).unwrap();
     }
-    drop(index);
-    assert!(closed_files() > 2);
-
-    let index = backend.open().await;
-    assert_eq!((index.newest_change(MODEL).await.unwrap(), closed_files()), (Some(39), 1));
-    index.write(MODEL, vec![update(40, "b", 0.9, json!({}))]).await.unwrap();
-    assert_eq!(found(&*index, MODEL, Vec::new()).await, "ba");
+    assert_eq!(backend.open().await.newest_change(MODEL).await.unwrap(), Some(1));
 }
 
 #[tokio::test]

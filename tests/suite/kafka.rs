@@ -5,14 +5,18 @@ use std::time::Duration;
 use goeswith::catalog::Position;
 use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
 use rdkafka::message::Headers;
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use rdkafka::{ClientConfig, Message, TopicPartitionList};
 use rustix::process::Signal;
 use serde_json::json;
 use sqlx::{Connection, SqliteConnection};
 
 use crate::api::photo_host;
+use crate::support::daemon::{Setup, program};
 use crate::support::topic::Topic;
-use crate::support::{Site, eventually, service};
+use crate::support::{Site, eventually, service, skip};
 
 #[tokio::test]
 async fn every_compression_a_tombstone_and_a_bad_record_are_taken_in_once() {
@@ -205,4 +209,64 @@ async fn tls_and_scram_work_and_a_wrong_password_is_explained_but_not_shown() {
     std::fs::write(&file, outfit("secure")).unwrap();
     setup.run(&["publish", file.to_str().unwrap()]).await.unwrap();
     setup.serve().await.status_when(|status| status["outfits"] == 1).await;
+}
+
+#[tokio::test]
+async fn a_broker_that_the_system_trusts_needs_no_setting() {
+    let Some((brokers, authority)) = service("TEST_KAFKA_SCRAM_BROKERS").zip(service("TEST_KAFKA_CA")) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let properties = [
+        ("security.protocol", "SASL_SSL"),
+        ("sasl.mechanism", "SCRAM-SHA-512"),
+        ("sasl.username", "goeswith"),
+        ("sasl.password", "testing"),
+    ];
+    let with = |setup: Setup, (key, value)| setup.with(&format!("kafka.properties.{key}"), value);
+    let setup = properties.into_iter().fold(Setup::new(folder.path()).with("kafka.brokers", brokers), with);
+    // For this one process, the broker's certificate is the system's list of authorities.
+    let script =
+        r#"mount --bind "$1" /etc/ssl/certs/ca-certificates.crt && echo mounted && exec "$2" check --data-dir "$3""#;
+    let mut check = tokio::process::Command::new("unshare");
+    check.args(["--map-root-user", "--mount", "sh", "-c", script, "sh", &authority, &program()]).arg(&setup.data_dir);
+    check.env_clear().env("PATH", std::env::var("PATH").unwrap()).envs(setup.variables);
+    let said = check.output().await.map(|output| String::from_utf8(output.stdout).unwrap()).unwrap_or_default();
+    if !said.starts_with("mounted") {
+        return skip("it needs unshare, and Debian's place for the authorities");
+    }
+    assert!(said.contains("ok      Kafka"), "{said}");
+}
+
+#[tokio::test]
+async fn intake_goes_on_after_a_fatal_error_of_the_dead_letter_producer() {
+    let (cluster, folder) = (MockCluster::new(1).unwrap(), tempfile::tempdir().unwrap());
+    let topic = Topic::on(&cluster, "events");
+    cluster.create_topic("rejects", 1, 1).unwrap();
+    topic.send("none", "key", Some("{oops")).await;
+    cluster.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
+    let daemon = topic.setup(folder.path()).with("kafka.dead_letter_topic", "rejects").serve().await;
+    eventually(async || daemon.log().contains("did not take a record").then_some(()).ok_or_else(|| daemon.log())).await;
+    topic.send("none", "key", Some(&outfit("after"))).await;
+    daemon.status_when(|status| status["outfits"] == 1).await;
+}
+
+#[tokio::test]
+async fn the_lag_of_a_transactional_topic_reaches_zero() {
+    // The mock cluster writes no markers.
+    let Some(brokers) = service("TEST_KAFKA_BROKERS") else { return };
+    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+    let patience = Duration::from_secs(60);
+    let producer: FutureProducer =
+        ClientConfig::new().set("bootstrap.servers", brokers).set("transactional.id", &topic.name).create().unwrap();
+    producer.init_transactions(patience).unwrap();
+    for (id, commits) in [("committed", true), ("aborted", false)] {
+        producer.begin_transaction().unwrap();
+        producer.send(FutureRecord::to(&topic.name).key("key").payload(&outfit(id)), patience).await.unwrap();
+        if commits { producer.commit_transaction(patience) } else { producer.abort_transaction(patience) }.unwrap();
+    }
+    let daemon = topic.setup(folder.path()).serve().await;
+    daemon.status_when(|status| status["outfits"] == 1).await;
+    // Two records and two markers.
+    eventually(async || Some(committed(&topic)).filter(|&offset| offset == 4).ok_or("the group is behind")).await;
+    eventually(async || Some(daemon.metric("goeswith_kafka_lag_records").await).filter(|&lag| lag == 0.0).ok_or(()))
+        .await;
 }

@@ -1,12 +1,9 @@
-//! What keeps the catalog and the daemon bounded.
+//! What keeps the catalog bounded.
 
 use goeswith::event::Rejected;
 use serde_json::json;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 
-use crate::support::daemon::Setup;
-use crate::support::{Site, accepted, eventually, on_both_catalogs};
+use crate::support::{Site, accepted, on_both_catalogs};
 
 on_both_catalogs!(categories_are_limited_and_unused_ones_make_room, patches_cannot_grow_an_item_without_end);
 
@@ -41,29 +38,10 @@ async fn the_oldest_rejects_give_way_once_they_take_too_many_bytes() {
             reason: String::new(),
             payload: vec![0; 1 << 20],
             sent: Default::default(),
+            item: None,
         };
         site.catalog.apply(&Vec::from_iter((first..first + 30).map(reject).map(Err))).await.unwrap();
     }
     let kept = site.catalog.rejects(i64::MAX, 1000).await.unwrap();
     assert_eq!((kept.len(), kept[0].origin.as_str()), (256, "269"));
-}
-
-#[tokio::test]
-async fn overload_is_refused_at_once_and_health_still_answers() {
-    let folder = tempfile::tempdir().unwrap();
-    let daemon = Setup::new(folder.path()).serve().await;
-    let mut uploads = Vec::new();
-    eventually(async || {
-        let mut upload = TcpStream::connect(daemon.url.trim_start_matches("http://")).await.unwrap();
-        upload
-            .write_all(b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16777216\r\n\r\n")
-            .await
-            .unwrap();
-        uploads.push(upload);
-        Some(daemon.get("/v1/status").await.0).filter(|&status| status == 429).ok_or(())
-    })
-    .await;
-    assert_eq!(daemon.get("/health/live").await.0, 200);
-    drop(uploads);
-    daemon.status_when(|status| status["outfits"] == 0).await;
 }

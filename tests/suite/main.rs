@@ -2,15 +2,19 @@
 
 mod access;
 mod amendments;
+mod answers;
 mod api;
 mod backup;
 mod catalog;
 mod console;
 mod feeds;
 mod files;
+mod floods;
 mod fuzz;
+mod imports;
 mod index;
 mod kafka;
+mod leaks;
 mod lifecycle;
 mod limits;
 mod looks;
@@ -18,5 +22,7 @@ mod mappings;
 mod operating;
 mod photos;
 mod published;
+mod recovery;
 mod support;
 mod training;
+mod upgrade;

@@ -1,9 +1,10 @@
 //! A shop's own topics, read through the settings.
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::photo_host;
+use crate::support::daemon::{Daemon, Setup};
 use crate::support::eventually;
 use crate::support::topic::Topic;
 
@@ -53,7 +54,7 @@ async fn debezium_products_and_cloud_events_stock_make_one_catalog() {
     stock.send("none", "1", Some(&sold_out.to_string())).await;
 
     let events = "goeswith_events_total{source=\"kafka\",outcome=\"accepted\"}";
-    eventually(async || Some(daemon.metric(events).await).filter(|&count| count == 9.0).ok_or_else(|| daemon.log()))
+    eventually(async || Some(daemon.metric(events).await).filter(|&count| count == 10.0).ok_or_else(|| daemon.log()))
         .await;
     let (status, item) = (daemon.settled().await, daemon.get("/v1/items/1").await.1);
     assert_eq!((&status["items"]["indexed"], &status["rejected"]), (&json!(1), &json!(0)));
@@ -83,4 +84,94 @@ async fn a_topic_in_another_format_is_paused_with_nothing_lost_until_it_can_be_r
     eventually(async || daemon.log().contains("the topic is paused").then_some(()).ok_or_else(|| daemon.log())).await;
     foreign.send("none", "key", Some(&outfit("at last"))).await;
     daemon.status_when(|status| status["outfits"] == 2 && status["rejected"] == 60).await;
+}
+
+/// A table of products as Debezium reports it, whose primary key may be `sku` or `id`.
+struct Table {
+    topic: Topic,
+    setup: Setup,
+    _folder: tempfile::TempDir,
+}
+
+impl Table {
+    fn new() -> Self {
+        let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+        let mapping = [
+            ("topic", &*topic.name),
+            ("records", "upserts"),
+            ("id", "/after/sku,/before/sku"),
+            ("key", "/sku"),
+            ("category", "/after/kind"),
+            ("image", "/after/photo"),
+            ("time", "/source/ts_ms"),
+            ("deleted", "/op"),
+            ("deleted_when", "d"),
+            ("attributes.title", "/after/name"),
+            ("attributes.price", "/after/price"),
+        ];
+        let with = |setup: Setup, (key, value)| setup.with(&format!("kafka.mappings.products.{key}"), value);
+        Self { setup: mapping.into_iter().fold(topic.setup(folder.path()), with), topic, _folder: folder }
+    }
+
+    async fn send(&self, key: &str, op: &str, time: u64, row: Value) {
+        let side = if op == "d" { "before" } else { "after" };
+        let record = json!({side: row, "op": op, "source": {"ts_ms": 1_700_000_000_000 + time}});
+        self.topic.send("none", key, Some(&record.to_string())).await;
+    }
+
+    /// Waits until all that has been sent with `key` is read.
+    async fn read_up_to_now(&self, key: &str, daemon: &Daemon) {
+        let last = crate::support::unique("last");
+        self.send(key, "c", 0, row(&last, "Last", 1)).await;
+        eventually(async || Some(daemon.get(&format!("/v1/items/{last}")).await.0).filter(|&is| is == 200).ok_or(()))
+            .await;
+    }
+}
+
+fn row(sku: &str, name: &str, price: impl Into<Value>) -> Value {
+    json!({"sku": sku, "kind": "shoes", "photo": "a.jpg", "name": name, "price": price.into()})
+}
+
+#[tokio::test]
+async fn a_tombstone_that_comes_late_and_after_a_restart_leaves_the_item_that_was_made_again() {
+    let (table, key) = (Table::new(), r#"{"sku":"a"}"#);
+    for (op, time) in [("c", 1), ("d", 2), ("c", 3)] {
+        table.send(key, op, time, row("a", "Chelsea", 1)).await;
+    }
+    let mut daemon = table.setup.serve().await;
+    table.read_up_to_now(key, &daemon).await;
+    daemon.stop(Signal::TERM).await;
+    table.topic.send("none", key, None).await;
+    let daemon = table.setup.serve().await;
+    table.read_up_to_now(key, &daemon).await;
+    assert_eq!(daemon.get("/v1/items/a").await.0, 200);
+}
+
+#[tokio::test]
+async fn debeziums_placeholders_change_nothing_and_its_other_defaults_are_named() {
+    let (table, key) = (Table::new(), r#"{"id":1}"#);
+    let unavailable = "__debezium_unavailable_value";
+    let mut without_photo = row("b", "Derby", "12.500");
+    table.send(key, "c", 1, without_photo.clone()).await;
+    (without_photo["photo"], without_photo["name"]) = (json!(unavailable), json!("Oxford"));
+    table.send(key, "u", 2, without_photo).await;
+    table.send(key, "c", 1, row("a", "Chelsea", 1)).await;
+    table.send(key, "u", 2, row("a", unavailable, 2)).await;
+    let daemon = table.setup.serve().await;
+    table.read_up_to_now(key, &daemon).await;
+    assert_eq!(daemon.get("/v1/items/a").await.1["attributes"], json!({"title": "Chelsea", "price": 2}));
+    let (_, other) = daemon.get("/v1/items/b").await;
+    assert_eq!((&other["image"], &other["attributes"]), (&json!("a.jpg"), &json!({"title": "Oxford", "price": 12.5})));
+
+    table.send(key, "u", 3, row("a", "Chelsea", "AIJ4")).await;
+    table.send(key, "d", 4, json!({"id": 1, "sku": ""})).await;
+    table.topic.send("none", key, None).await;
+    table.read_up_to_now(key, &daemon).await;
+    let (_, listed) = daemon.get("/v1/rejects").await;
+    let reasons =
+        Vec::from_iter(listed["rejects"].as_array().unwrap().iter().map(|reject| reject["reason"].to_string()));
+    assert!(
+        matches!(&reasons[..], [delete, price] if delete.contains("REPLICA IDENTITY") && price.contains("decimal.handling.mode")),
+        "{reasons:?}"
+    );
 }

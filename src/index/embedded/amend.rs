@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use qdrant_edge::{EdgeShard, JsonPath, Payload, PayloadOps, PointId, SetPayloadOp, UpdateOperation};
+use qdrant_edge::{EdgeShard, JsonPath, Payload, PayloadOps, PointId, RetrieveRequest, SetPayloadOp, UpdateOperation};
 use serde_json::Value;
 
 use crate::event::Attributes;
@@ -15,7 +15,7 @@ const ATTRIBUTES: &str = "attributes";
 /// The operations for those `amendments` whose point has the right vectors, and the others.
 pub fn plan(shard: &EdgeShard, amendments: Vec<Amendment>) -> Result<(Vec<UpdateOperation>, Vec<Amendment>)> {
     let ids = Vec::from_iter(amendments.iter().map(|amendment| PointId::Uuid(point_id(&amendment.id))));
-    let records = shard.retrieve(&ids, None, None)?.into_iter();
+    let records = shard.retrieve(RetrieveRequest::new(ids.clone()))?.into_iter();
     let mut stored: HashMap<_, _> = records.filter_map(|record| Some((record.id, record.payload?.0))).collect();
     let (mut operations, mut others) = (Vec::new(), Vec::new());
     for (id, amendment) in ids.into_iter().zip(amendments) {

@@ -1,17 +1,17 @@
 //! Between our types and the engine's.
 
 use anyhow::anyhow;
+use qdrant_edge::external::ordered_float::OrderedFloat;
 use qdrant_edge::{
-    CreateIndex, EdgeConfig, EdgeOptimizersConfig, EdgeVectorParams, FieldIndexOperations, JsonPath, NamedQuery,
-    PayloadSchemaType, PointId, PointStruct, PointStructPersisted, QueryEnum, QueryRequest, Record, ScoredPoint,
-    ScoringQuery, SearchParams, UpdateOperation, VectorInternal, VectorStorageDatatype, VectorStructInternal, Vectors,
-    WalOptions, WithPayloadInterface, WithVector,
+    Condition as EngineCondition, CreateIndex, EdgeConfig, EdgeOptimizersConfig, EdgeVectorParams, FieldCondition,
+    FieldIndexOperations, Filter, JsonPath, Match, Memory, NamedQuery, PayloadSchemaType, PointId, PointStruct,
+    PointStructPersisted, QueryEnum, QueryRequest, Range, ScoredPoint, ScoringQuery, SearchParams, UpdateOperation,
+    VectorInternal, VectorStorageDatatype, VectorStructInternal, Vectors, WithPayloadInterface, WithVector,
 };
-use serde_json::{Value, json};
 
 use crate::fault::{Fault, Result};
 use crate::index::point::{DETAIL, FieldKind, STYLE};
-use crate::index::{Condition, Field, Hit, Search, Update, point_id};
+use crate::index::{Bounds, Condition, Field, Hit, Search, Update, point_id};
 use crate::model::{Distance, Shape};
 
 pub fn config(shape: Shape) -> EdgeConfig {
@@ -23,27 +23,27 @@ pub fn config(shape: Shape) -> EdgeConfig {
     let mut config = EdgeConfig::builder()
         .vector(STYLE, EdgeVectorParams::builder(shape.style, distance).build())
         .optimizers(EdgeOptimizersConfig { indexing_threshold: Some(0), ..Default::default() })
-        .wal_options(WalOptions { segment_capacity: 4 << 20, ..Default::default() });
+        // The catalog has every change, and the cursor moves only after a flush.
+        .wal_enabled(false);
     if shape.detail > 0 {
-        let detail = EdgeVectorParams::builder(shape.detail, qdrant_edge::Distance::Dot).on_disk(true);
+        let detail = EdgeVectorParams::builder(shape.detail, qdrant_edge::Distance::Dot).memory(Memory::Cold);
         config = config.vector(DETAIL, detail.datatype(VectorStorageDatatype::Float16).build());
     }
     config.build()
 }
 
+fn path(field: &Field) -> Result<JsonPath> {
+    field.0.parse().map_err(|()| Fault::Fatal(anyhow!("{:?} is not a payload path", field.0)))
+}
+
 pub fn field_index(field: &Field, kind: FieldKind) -> Result<UpdateOperation> {
-    let path = field.0.parse().map_err(|()| Fault::Fatal(anyhow!("{:?} is not a payload path", field.0)))?;
     let kind = match kind {
         FieldKind::Keyword => PayloadSchemaType::Keyword,
         FieldKind::Float => PayloadSchemaType::Float,
         FieldKind::Bool => PayloadSchemaType::Bool,
     };
-    Ok(typed_field_index(path, kind))
-}
-
-pub fn typed_field_index(field_name: JsonPath, kind: PayloadSchemaType) -> UpdateOperation {
-    let index = CreateIndex { field_name, field_schema: Some(kind.into()) };
-    UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(index))
+    let index = CreateIndex { field_name: path(field)?, field_schema: Some(kind.into()) };
+    Ok(UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(index)))
 }
 
 pub fn point(update: Update) -> PointStructPersisted {
@@ -52,16 +52,12 @@ pub fn point(update: Update) -> PointStructPersisted {
     PointStruct::new(id, Vectors::new_named(vectors), payload).into()
 }
 
-pub fn copied_point(record: Record) -> Option<PointStructPersisted> {
-    Some(PointStructPersisted { id: record.id, vector: record.vector?.into(), payload: record.payload })
-}
-
 pub fn query(search: Search, whole: bool) -> Result<QueryRequest> {
     let nearest = NamedQuery { query: VectorInternal::Dense(search.style), using: Some(STYLE.into()) };
     Ok(QueryRequest {
         prefetches: Vec::new(),
         query: Some(ScoringQuery::Vector(QueryEnum::Nearest(nearest))),
-        filter: Some(serde_json::from_value(json!({"must": conditions(&search.conditions)}))?),
+        filter: Some(Filter { must: Some(conditions(search.conditions)?), ..Filter::default() }),
         score_threshold: None,
         limit: search.limit,
         offset: 0,
@@ -71,20 +67,27 @@ pub fn query(search: Search, whole: bool) -> Result<QueryRequest> {
     })
 }
 
-fn conditions(all: &[Condition]) -> Value {
-    all.iter().map(condition).collect()
+fn conditions(all: Vec<Condition>) -> Result<Vec<EngineCondition>> {
+    all.into_iter().map(condition).collect()
 }
 
-fn condition(wanted: &Condition) -> Value {
+fn condition(wanted: Condition) -> Result<EngineCondition> {
+    let matching = |field, value: Match| Ok(EngineCondition::Field(FieldCondition::new_match(path(&field)?, value)));
     match wanted {
         // For a list, the engine keeps a set of the points that it has seen.
-        Condition::Text(field, any) if any.len() == 1 => json!({"key": field.0, "match": {"value": any[0]}}),
-        Condition::Text(field, any) => json!({"key": field.0, "match": {"any": any}}),
-        Condition::Flag(field, value) => json!({"key": field.0, "match": {"value": value}}),
-        Condition::Number(field, bounds) => json!({"key": field.0, "range": bounds}),
-        Condition::Points(ids) => json!({"has_id": Vec::from_iter(ids.iter().map(ToString::to_string))}),
-        Condition::Any(any) => json!({"should": conditions(any)}),
-        Condition::Not(inner) => json!({"must_not": [condition(inner)]}),
+        Condition::Text(field, mut any) if any.len() == 1 => matching(field, any.remove(0).into()),
+        Condition::Text(field, any) => matching(field, any.into()),
+        Condition::Flag(field, value) => matching(field, value.into()),
+        Condition::Number(field, Bounds { gt, gte, lt, lte }) => {
+            let [gt, gte, lt, lte] = [gt, gte, lt, lte].map(|bound| bound.map(OrderedFloat));
+            Ok(EngineCondition::Field(FieldCondition::new_range(path(&field)?, Range { gt, gte, lt, lte })))
+        }
+        Condition::Missing(field) => Ok(EngineCondition::IsEmpty(path(&field)?.into())),
+        Condition::Points(ids) => Ok(EngineCondition::HasId(ids.into_iter().map(PointId::Uuid).collect())),
+        Condition::Any(any) => {
+            Ok(EngineCondition::Filter(Filter { should: Some(conditions(any)?), ..Filter::default() }))
+        }
+        Condition::Not(inner) => Ok(EngineCondition::Filter(Filter::new_must_not(condition(*inner)?))),
     }
 }
 

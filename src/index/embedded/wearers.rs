@@ -19,7 +19,7 @@ pub struct Wearers(RwLock<[Option<BTreeSet<String>>; 2]>);
 
 impl Wearers {
     pub fn of(shard: &EdgeShard) -> Self {
-        let is_empty = shard.info().points_count == 0;
+        let is_empty = shard.info().is_ok_and(|info| info.points_count == 0);
         let values = |field: Field| {
             if is_empty {
                 return Some(BTreeSet::new());

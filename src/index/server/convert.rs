@@ -75,6 +75,7 @@ fn condition(wanted: Condition) -> qdrant::Condition {
         Condition::Number(field, Bounds { gt, gte, lt, lte }) => {
             qdrant::Condition::range(field.0, Range { gt, gte, lt, lte })
         }
+        Condition::Missing(field) => qdrant::Condition::is_empty(field.0),
         Condition::Points(ids) => qdrant::Condition::has_id(ids.iter().map(ToString::to_string)),
         Condition::Any(any) => Filter::should(any.into_iter().map(condition)).into(),
         Condition::Not(inner) => Filter::must_not([condition(*inner)]).into(),

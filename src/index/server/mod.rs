@@ -10,8 +10,8 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use qdrant_client::qdrant::{
     CollectionInfo, CountPointsBuilder, CreateAliasBuilder, CreateFieldIndexCollectionBuilder, Direction, FieldType,
-    Filter, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, UpdateStatus, UpsertPointsBuilder,
-    WriteOrdering, WriteOrderingType,
+    Filter, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, StrictModeConfig,
+    UpdateCollectionBuilder, UpdateStatus, UpsertPointsBuilder, WriteOrdering, WriteOrderingType,
 };
 use qdrant_client::{Qdrant, QdrantError};
 use tokio::sync::Mutex;
@@ -118,6 +118,12 @@ impl Server {
     }
 }
 
+/// Strict mode refuses a filter that has no payload index of its own type. An attribute's values may be of any type,
+/// and the daemon bounds its queries itself.
+fn not_strict() -> StrictModeConfig {
+    StrictModeConfig { enabled: Some(false), ..StrictModeConfig::default() }
+}
+
 /// A write that timed out on the server still returns `Ok`.
 fn completed(response: PointsOperationResponse) -> Result<()> {
     match response.result.map(|result| result.status()) {
@@ -134,6 +140,10 @@ impl Index for Server {
         let Some(info) = info.filter(|info| info.payload_schema.contains_key(&*Field::CHANGE.0)) else {
             return Ok(None);
         };
+        if info.config.as_ref().and_then(|config| config.strict_mode_config.as_ref()?.enabled) == Some(true) {
+            let update = UpdateCollectionBuilder::new(self.collection(model)).strict_mode_config(not_strict());
+            self.client.update_collection(update).await?;
+        }
         self.indexed_fields.lock().await.insert(model, info.payload_schema.into_keys().collect());
         let newest_first = OrderByBuilder::new(Field::CHANGE.0).direction(Direction::Desc.into());
         let newest =
@@ -154,7 +164,8 @@ impl Index for Server {
         }
         self.indexed_fields.lock().await.remove(&model);
         let owner = HashMap::from([(OWNER.to_owned(), serde_json::Value::from(self.catalog_id.as_str()))]);
-        let mut create = convert::collection(collection, shape).metadata(owner).build();
+        let mut create =
+            convert::collection(collection, shape).metadata(owner).strict_mode_config(not_strict()).build();
         (create.shard_number, create.replication_factor) = (self.shards.map(u32::from), self.replicas.map(u32::from));
         // The cursor moves on once a write is acknowledged, so one node's disk must not be the only one with it.
         create.write_consistency_factor = create.replication_factor.map(|replicas| replicas / 2 + 1);

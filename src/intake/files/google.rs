@@ -29,7 +29,7 @@ pub(super) fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String
     // A sale that has dates would end while the catalog still showed its price.
     let is_on_sale = cells.get(&["sale_price_effective_date"]).is_none();
     let prices = if is_on_sale { &["sale_price", "price"][..] } else { &["price"] };
-    attributes.insert("price".into(), cells.amount(prices)?.into());
+    attributes.insert("price".into(), cells.amount(prices, false)?.into());
     let currency =
         cells.get(prices).and_then(|price| price.split(|c: char| !c.is_ascii_uppercase()).find(|code| code.len() == 3));
     attributes.insert("currency".into(), currency.into());

@@ -21,10 +21,11 @@ use serde_json::{Value, json};
 
 use self::header::Header;
 pub use self::orders::Products;
+pub use self::table::Ending;
 use self::table::{Cells, Record};
 use super::receive;
 use crate::config::CategoryRules;
-use crate::event::{Attributes, Event, MAX_EVENT_BYTES, Received};
+use crate::event::{Attributes, Event, ItemId, MAX_EVENT_BYTES, Received, Rejected};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -82,8 +83,13 @@ impl Source {
         format!("{}, line {line}", self.name)
     }
 
-    fn entry(&self, event: Result<Event, String>, record: &Record, listed: Option<&str>) -> Entry {
-        Entry::Event(receive(event, self.as_of, &record.payload, self.place(record.line)), listed.map(str::to_owned))
+    fn entry(&self, mut event: Result<Event, String>, record: &Record, listed: Option<&str>) -> Entry {
+        if let Ok(Event::ItemUpsert(upsert)) = &mut event {
+            upsert.keep_stock_if_silent();
+        }
+        let received = receive(event, self.as_of, &record.payload, self.place(record.line));
+        let about_it = |reject| Rejected { item: listed.and_then(|id| ItemId::new(id).ok()), ..reject };
+        Entry::Event(received.map_err(about_it), listed.map(str::to_owned))
     }
 
     /// An entry for each record, which is one item.
@@ -122,6 +128,7 @@ fn upsert(
 /// A file whose format is known.
 pub struct Opened {
     pub format: Format,
+    pub ending: Ending,
     header: Option<Header>,
     text: Text,
     source: Source,
@@ -150,7 +157,13 @@ pub fn open(path: &Path, options: &Options) -> anyhow::Result<Opened> {
         }
         _ => Header::find(&start, &options.columns).map(|header| (header.format, Some(header)))?,
     };
-    Ok(Opened { format, header, text: Box::new(std::io::Cursor::new(start).chain(text)), source })
+    Ok(Opened {
+        format,
+        ending: Ending::default(),
+        header,
+        text: Box::new(std::io::Cursor::new(start).chain(text)),
+        source,
+    })
 }
 
 impl Opened {
@@ -161,19 +174,20 @@ impl Opened {
 
     /// Only an order export looks at the `products`.
     pub fn entries(self, products: &Products) -> anyhow::Result<Entries> {
-        let Self { format, header, text, source } = self;
+        let Self { format, ending, header, text, source } = self;
         let Some(header) = header else {
             return Ok(match format {
                 Format::Google => source.items(xml::records(BufReader::new(text)), google::item),
                 _ => json_lines::read(BufReader::new(text), source),
             });
         };
-        let records = table::records(text, header);
+        let columns = header.names.clone();
+        let records = table::records(text, header, ending);
         let all = match format {
             Format::Google => return Ok(source.items(records, google::item)),
             Format::Items | Format::Events => return Ok(source.items(records, plain::item)),
             Format::Outfits => plain::outfits(records, &source)?,
-            Format::Shopify => shopify::read(records, &source)?,
+            Format::Shopify => shopify::read(records, &columns, &source)?,
             Format::Orders => orders::read(records, &source, products)?,
         };
         Ok(Box::new(all.into_iter().map(Ok)))

@@ -19,7 +19,7 @@ pub(super) fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String
             "active" => {
                 drop(event.insert(name.into(), yes_or_no(cell).map_err(|problem| format!("active: {problem}"))?.into()))
             }
-            "price" => drop(attributes.insert(name.into(), cells.amount(&[name])?.into())),
+            "price" => drop(attributes.insert(name.into(), cells.amount(&[name], false)?.into())),
             "group" | "gender" | "age_group" | "in_stock" | "title" | "name" | "sku" => {
                 drop(attributes.insert(name.into(), cell.into()))
             }

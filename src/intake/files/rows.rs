@@ -7,7 +7,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator};
 
 use crate::event::MAX_EVENT_BYTES;
 
-/// Put after the text as a row of its own. A quote that is never closed takes it in, and so shows.
+/// Put after the text, with a line break. A last row with no line break takes it in, and an open quote takes both.
 const END: u8 = 0x1A;
 
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub struct Row {
     pub cells: ByteRecord,
     /// Where it starts, from 1.
     pub line: u64,
+    /// False only for a last row.
+    pub has_line_break: bool,
 }
 
 impl Dialect {
@@ -33,7 +35,7 @@ impl Dialect {
 
     /// The rows that are not blank.
     pub fn rows(self, text: impl Read) -> impl Iterator<Item = csv::Result<Row>> {
-        let text = text.chain(std::io::Cursor::new([self.line_end, END, self.line_end]));
+        let text = text.chain(std::io::Cursor::new([END, self.line_end]));
         let mut builder = ReaderBuilder::new();
         builder.delimiter(self.delimiter).terminator(Terminator::Any(self.line_end)).has_headers(false).flexible(true);
         let mut records = builder.from_reader(text).into_byte_records();
@@ -43,11 +45,17 @@ impl Dialect {
                 let end = records.reader().position();
                 let breaks = cells.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
                 let line = end.line() - breaks - u64::from(!runs_to_the_end(&cells));
-                Row { line: if self.line_end == b'\n' { line } else { end.record() }, cells }
+                let line = if self.line_end == b'\n' { line } else { end.record() };
+                let has_line_break = cells.as_slice().last() != Some(&END);
+                Row { line, cells: if has_line_break { cells } else { without_end(cells) }, has_line_break }
             }))
         });
         rows.filter(|row| !row.as_ref().is_ok_and(|row| matches!(row.cells.as_slice().trim_ascii(), [] | [END])))
     }
+}
+
+fn without_end(cells: ByteRecord) -> ByteRecord {
+    cells.iter().map(|cell| cell.strip_suffix(&[END]).unwrap_or(cell)).collect()
 }
 
 fn runs_to_the_end(cells: &ByteRecord) -> bool {

@@ -30,12 +30,16 @@ const SIZE: &[&str] = &["size", "größe", "taille", "taglia", "talla", "maat"];
 struct Product {
     first: Record,
     rows: Vec<Cells>,
+    /// Whether the export has the column that says which variants' stock is tracked.
+    has_trackers: bool,
 }
 
 pub(super) fn read(
     records: impl Iterator<Item = anyhow::Result<Record>>,
+    columns: &[String],
     source: &Source,
 ) -> anyhow::Result<Vec<Entry>> {
+    let has_trackers = columns.iter().any(|name| TRACKER.contains(&name.as_str()));
     let (mut products, mut places, mut entries) = (Vec::<Product>::new(), HashMap::new(), Vec::new());
     for record in records {
         let mut record = record?;
@@ -44,7 +48,11 @@ pub(super) fn read(
             Ok((handle, mut cells)) => {
                 cells.by_name.retain(|name, _| !matches!(name.as_str(), "body_(html)" | "description"));
                 let place = *places.entry(handle).or_insert(products.len());
-                products.extend((place == products.len()).then(|| Product { first: record, rows: Vec::new() }));
+                products.extend((place == products.len()).then(|| Product {
+                    first: record,
+                    rows: Vec::new(),
+                    has_trackers,
+                }));
                 products[place].rows.push(cells);
             }
             Err(reason) => entries.push(source.entry(Err(reason), &record, None)),
@@ -55,9 +63,9 @@ pub(super) fn read(
     if products.len() < all {
         entries.push(Entry::Note(format!("{}: drafts and gift cards left out: {}", source.name, all - products.len())));
     }
-    if products.iter().flat_map(|product| &product.rows).any(has_unknown_stock) {
+    if products.iter().any(|product| product.variants().any(|variant| product.stock(variant) == Ok(None))) {
         entries.push(Entry::Note(format!(
-            "{}: tracked variants have no quantity, so their stock is left as it was",
+            "{}: some variants have no quantity, so their stock is left as it was",
             source.name
         )));
     }
@@ -76,19 +84,6 @@ pub(super) fn read(
         }
     }
     Ok(entries)
-}
-
-/// An export from a shop with several locations has no quantities.
-fn has_unknown_stock(variant: &Cells) -> bool {
-    variant.get(TRACKER).is_some() && variant.get(QUANTITY).is_none() && !variant.is(POLICY, &["continue", "true"])
-}
-
-/// Stock that is not tracked, or whose quantity the export lacks, is never sold out.
-fn is_in_stock(variant: &Cells) -> bool {
-    let quantity = variant.get(QUANTITY).and_then(|quantity| quantity.replace(',', ".").parse::<f64>().ok());
-    variant.get(TRACKER).is_none()
-        || variant.is(POLICY, &["continue", "true"])
-        || quantity.is_none_or(|left| left > 0.0)
 }
 
 impl Product {
@@ -112,10 +107,24 @@ impl Product {
         OPTIONS.into_iter().find(|[name, _]| is_it(name)).map(|[_, values]| values)
     }
 
+    fn variants(&self) -> impl Iterator<Item = &Cells> {
+        self.rows.iter().filter(|row| [&["option1_value"], PRICE, SKU].iter().any(|names| row.get(names).is_some()))
+    }
+
+    /// Whether it can be bought. `None` without a quantity, as in the export of a shop with several locations.
+    fn stock(&self, variant: &Cells) -> Result<Option<bool>, String> {
+        let is_untracked = self.has_trackers && variant.get(TRACKER).is_none();
+        if is_untracked || variant.is(POLICY, &["continue", "true"]) {
+            return Ok(Some(true));
+        }
+        let Some(quantity) = variant.get(QUANTITY) else { return Ok(None) };
+        let left = quantity.trim_start_matches('\'').replace(',', ".").parse::<f64>();
+        left.map(|left| Some(left > 0.0)).map_err(|_| format!("quantity: got {quantity:?}, expected a number"))
+    }
+
     fn colourways(&self) -> Vec<(Option<&str>, Vec<&Cells>)> {
         let (mut colourways, column) = (Vec::<(Option<&str>, Vec<_>)>::new(), self.option(COLOUR));
-        let is_variant = |row: &&Cells| [&["option1_value"], PRICE, SKU].iter().any(|names| row.get(names).is_some());
-        for variant in self.rows.iter().filter(is_variant) {
+        for variant in self.variants() {
             let colour = column.and_then(|column| variant.get(&[column]));
             match colourways.iter_mut().find(|(known, _)| *known == colour) {
                 Some((_, variants)) => variants.push(variant),
@@ -137,11 +146,21 @@ impl Product {
     }
 
     fn item(&self, id: &str, colour: Option<&str>, variants: &[&Cells], source: &Source) -> Result<Event, String> {
-        let (own, in_stock) = (self.own(), Vec::from_iter(variants.iter().copied().filter(|row| is_in_stock(row))));
-        let is_unknown = !in_stock.is_empty() && in_stock.iter().copied().all(has_unknown_stock);
+        let own = self.own();
+        let (mut in_stock, mut has_some) = (Vec::new(), false);
+        for &variant in variants {
+            let stock = self.stock(variant)?;
+            has_some |= stock == Some(true);
+            if stock != Some(false) {
+                in_stock.push(variant);
+            }
+        }
+        let is_unknown = !in_stock.is_empty() && !has_some;
         let priced = if in_stock.is_empty() { variants } else { &in_stock };
-        let prices =
-            priced.iter().filter_map(|variant| variant.amount(PRICE).transpose()).collect::<Result<Vec<_>, _>>()?;
+        let prices = priced
+            .iter()
+            .filter_map(|variant| variant.amount(PRICE, true).transpose())
+            .collect::<Result<Vec<_>, _>>()?;
         let sizes = Vec::from_iter(in_stock.iter().filter_map(|variant| variant.get(&[self.option(SIZE)?])));
         // Shopify writes an apostrophe before a code, so that a spreadsheet keeps its zeros.
         let skus =

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::ensure;
 
 use super::header::Header;
 use super::rows::Row;
-use crate::event::number;
+use crate::event::{currency, number};
 
 pub struct Record {
     pub line: u64,
@@ -31,8 +34,11 @@ impl Cells {
         self.get(names).ok_or_else(|| format!("the {} cell is empty", names[0]))
     }
 
-    pub fn amount(&self, names: &[&str]) -> Result<Option<f64>, String> {
-        let amount = self.get(names).map(|cell| number::amount(cell, self.has_decimal_comma));
+    /// `writes_points` is whether the format is known to have a decimal point and no separator for thousands.
+    pub fn amount(&self, names: &[&str], writes_points: bool) -> Result<Option<f64>, String> {
+        let has_three_decimals = self.get(&["currency"]).is_some_and(currency::has_three_decimals);
+        let point_is_decimal = (writes_points || has_three_decimals) && !self.has_decimal_comma;
+        let amount = self.get(names).map(|cell| number::amount(cell, point_is_decimal));
         amount.transpose().map_err(|problem| format!("price: {problem}"))
     }
 
@@ -42,12 +48,50 @@ impl Cells {
     }
 }
 
-pub fn records(text: impl Read, header: Header) -> impl Iterator<Item = anyhow::Result<Record>> {
-    header.dialect.rows(text).skip(header.rows_above + 1).map(move |row| {
+/// How a table ends, by which a later copy of it can be seen to be cut off.
+#[derive(Clone, Default)]
+pub struct Ending {
+    /// The hash of its last row at the last import, if a line break followed that.
+    pub last_time: Option<String>,
+    /// The same for this copy, once all of it has been read.
+    pub this_time: Arc<OnceLock<String>>,
+}
+
+impl Ending {
+    /// `is_short` is whether the last row alone has fewer cells than the header.
+    fn check(&self, last: &Row, payload: &[u8], is_short: bool) -> anyhow::Result<()> {
+        let hash = blake3::hash(payload.trim_ascii()).to_string();
+        if last.has_line_break {
+            self.this_time.get_or_init(|| hash);
+            return Ok(());
+        }
+        let cut_off = |sign| {
+            let way_out = "Fetch it again or, if it is whole, add a line break at its end";
+            format!("line {}: the file seems to be cut off, since {sign}. {way_out}", last.line)
+        };
+        ensure!(!is_short, cut_off("its last row is short of cells"));
+        ensure!(
+            self.last_time.as_ref().is_none_or(|last_time| *last_time == hash),
+            cut_off("it ended with a line break last time and now does not")
+        );
+        Ok(())
+    }
+}
+
+pub fn records(text: impl Read, header: Header, ending: Ending) -> impl Iterator<Item = anyhow::Result<Record>> {
+    let mut rows = header.dialect.rows(text).skip(header.rows_above + 1).peekable();
+    // People leave out empty cells at the end of a row, but then not in the last one only.
+    let mut fewest_cells = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    let mut read = move |row: csv::Result<Row>, is_last: bool| {
         let row = row?;
         let payload = Vec::from_iter(&row.cells).join(&header.dialect.delimiter);
+        if is_last {
+            ending.check(&row, &payload, row.cells.len() < fewest_cells)?;
+        }
+        fewest_cells = fewest_cells.min(row.cells.len());
         Ok(Record { line: row.line, payload, cells: cells(&row, &header) })
-    })
+    };
+    std::iter::from_fn(move || Some(read(rows.next()?, rows.peek().is_none())))
 }
 
 fn cells(row: &Row, header: &Header) -> Result<Cells, String> {

@@ -1,9 +1,11 @@
 //! The intake loop: from a consumer group into the catalog.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use futures::FutureExt;
+use rdkafka::Offset;
 use rdkafka::consumer::{Consumer as _, StreamConsumer};
 use rdkafka::error::RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
 use rdkafka::error::{KafkaError, KafkaResult};
@@ -11,8 +13,8 @@ use rdkafka::message::BorrowedMessage;
 use tracing::{debug, warn};
 
 use super::context::Context;
-use super::quarantine::{Quarantine, RECHECK_INTERVAL};
-use super::record::{Deletions, Record};
+use super::quarantine::Quarantine;
+use super::record::Record;
 use super::{Producer, client_config, fatal, rewind};
 use crate::catalog::{Catalog, MAX_BATCH, Position};
 use crate::config::{KafkaSettings, Settings};
@@ -22,7 +24,14 @@ use crate::telemetry::pulse;
 
 /// A commit that takes longer than this is waited for with the partitions paused.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Parsed JSON takes up to a hundred times the room.
+const MAX_BATCH_BYTES: usize = 2 << 20;
+/// How often offsets are moved past what is not a record.
+const SKIP_INTERVAL: Duration = Duration::from_secs(2);
 const MANUAL_OFFSETS: [(&str, &str); 2] = [("enable.auto.offset.store", "false"), ("enable.auto.commit", "true")];
+
+/// The next offset of each topic and partition.
+type Ends = BTreeMap<(String, i32), i64>;
 
 pub struct Consumer {
     group: StreamConsumer<Context>,
@@ -86,46 +95,77 @@ impl Consumer {
         outlast("intake", || rewind::to_catalog(&self.settings.kafka, catalog)).await?;
         self.group.subscribe(&Vec::from_iter(self.settings.kafka.subscriptions())).map_err(fatal)?;
         pulse::started("intake");
-        let (mut next, mut quarantine, mut deletions) = (Vec::new(), Quarantine::default(), Deletions::default());
+        let (mut next, mut quarantine) = (Vec::new(), Quarantine::default());
+        let (mut stored, mut skipped) = (Ends::new(), Instant::now());
         loop {
-            if next.is_empty()
-                && let Ok(polled) = tokio::time::timeout(RECHECK_INTERVAL, self.group.recv()).await
-            {
-                self.add(&mut next, polled)?;
+            self.gather(&mut next).await?;
+            let batch = quarantine.sift(std::mem::take(&mut next), &self.settings).await?;
+            let held = quarantine.paused_topics();
+            self.group.context().hold_topics(&self.group, held.clone());
+            let mut ends = Ends::new();
+            for Position { topic, partition, next } in batch.iter().map(|record| &record.end) {
+                ends.insert((topic.clone(), *partition), *next);
             }
-            while next.len() < MAX_BATCH
-                && let Some(polled) = self.group.recv().now_or_never()
-            {
-                self.add(&mut next, polled)?;
+            if skipped.elapsed() >= SKIP_INTERVAL {
+                skipped = Instant::now();
+                self.skip_markers(&mut ends, &stored, &held);
             }
-            let mut batch = quarantine.sift(std::mem::take(&mut next), &self.settings).await?;
-            deletions.silence_repeats(&mut batch, &self.settings);
-            self.group.context().hold_topics(&self.group, quarantine.paused_topics());
-            if batch.is_empty() {
+            if ends.is_empty() {
                 continue;
             }
-            let ends = tokio::select! {
-                ends = self.commit(catalog, batch) => ends?,
+            tokio::select! {
+                committed = self.commit(catalog, batch, &ends) => committed?,
                 failed = self.stay_in_group(&mut next) => return failed,
             };
             self.set_paused(false);
-            for Position { topic, partition, next } in ends {
+            for ((topic, partition), next) in ends {
                 // It fails for a revoked partition, whose next owner will read the records again.
-                if let Err(error) = self.group.store_offset(&topic, partition, next - 1) {
-                    debug!(topic, partition, "offset not stored: {error}");
+                match self.group.store_offset(&topic, partition, next - 1) {
+                    Ok(()) => drop(stored.insert((topic, partition), next)),
+                    Err(error) => debug!(topic, partition, "offset not stored: {error}"),
                 }
             }
         }
     }
 
-    /// Returns where each partition's records end.
-    async fn commit(&self, catalog: &Catalog, batch: Vec<Record>) -> Result<Vec<Position>> {
-        let (mut events, mut originals, mut ends) = (Vec::new(), Vec::new(), Vec::<Position>::new());
-        for Record { end, event, original, .. } in batch {
+    /// Waits a while for a record, and then takes those that are ready.
+    async fn gather(&self, batch: &mut Vec<Record>) -> Result<()> {
+        if batch.is_empty()
+            && let Ok(polled) = tokio::time::timeout(SKIP_INTERVAL, self.group.recv()).await
+        {
+            self.add(batch, polled)?;
+        }
+        let mut bytes: usize = batch.iter().map(|record| record.bytes).sum();
+        while batch.len() < MAX_BATCH
+            && bytes < MAX_BATCH_BYTES
+            && let Some(polled) = self.group.recv().now_or_never()
+        {
+            bytes += polled.as_ref().map_or(0, BorrowedMessage::payload_len);
+            self.add(batch, polled)?;
+        }
+        Ok(())
+    }
+
+    /// A transaction's marker takes an offset but is never delivered, so the last record's offset would leave a lag.
+    ///
+    /// Every record that has been delivered must be stored, in the batch that `ends` so, or in a `held` topic.
+    fn skip_markers(&self, ends: &mut Ends, stored: &Ends, held: &BTreeSet<String>) {
+        let positions = self.group.position().map(|positions| positions.to_topic_map()).unwrap_or_default();
+        for (partition, position) in positions {
+            if let Offset::Offset(next) = position
+                && !held.contains(&partition.0)
+                && stored.get(&partition) != Some(&next)
+            {
+                ends.insert(partition, next);
+            }
+        }
+    }
+
+    async fn commit(&self, catalog: &Catalog, batch: Vec<Record>, ends: &Ends) -> Result<()> {
+        let (mut events, mut originals) = (Vec::new(), Vec::new());
+        for Record { event, original, .. } in batch {
             originals.extend(original.filter(|_| event.is_some()));
             events.extend(event);
-            ends.retain(|earlier| (earlier.partition, &earlier.topic) != (end.partition, &end.topic));
-            ends.push(end);
         }
         self.settings.categories.apply(&mut events);
         let rejects = outlast("intake", || store(catalog, "kafka", &events)).await?;
@@ -134,8 +174,9 @@ impl Consumer {
                 rejects.iter().map(|(at, reject)| outlast("intake", || producer.pass_on(&originals[*at], reject)));
             futures::future::try_join_all(Vec::from_iter(letters)).await?;
         }
-        outlast("intake", || catalog.save_positions(&self.settings.kafka.group, &ends)).await?;
-        Ok(ends)
+        let position = |((topic, partition), next)| Position { topic, partition, next };
+        let positions = Vec::from_iter(ends.clone().into_iter().map(position));
+        outlast("intake", || catalog.save_positions(&self.settings.kafka.group, &positions)).await
     }
 
     /// Polls with the partitions paused, because the group evicts a member that stops polling.

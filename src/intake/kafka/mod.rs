@@ -51,6 +51,10 @@ fn client_config(settings: &KafkaSettings, defaults: &[(&str, &str)]) -> Result<
         || Fault::Fatal(anyhow!("kafka.brokers is not set: give it in the config, or as GOESWITH_KAFKA__BROKERS"));
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", settings.brokers.as_ref().ok_or_else(unset)?).set("client.id", "goeswith");
+    // The bundled OpenSSL looks for authorities only where it was built, or where these variables say.
+    if ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().all(|name| std::env::var_os(name).is_none()) {
+        config.set("ssl.ca.location", "probe");
+    }
     for &(name, value) in defaults {
         config.set(name, value);
     }

@@ -1,11 +1,13 @@
 //! Sends events to Kafka, for `goeswith publish`, and rejected records to the dead-letter topic.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::anyhow;
+use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode::MessageSizeTooLarge;
 use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
-use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer as _};
 
 use super::{client_config, fatal};
 use crate::config::KafkaSettings;
@@ -13,7 +15,8 @@ use crate::event::{Event, Rejected};
 use crate::fault::{Fault, Result};
 
 pub struct Producer {
-    producer: FutureProducer,
+    config: ClientConfig,
+    client: Mutex<FutureProducer>,
     topic: String,
 }
 
@@ -26,7 +29,18 @@ impl Producer {
             // As Java's producers do, so that a key keeps its partition whoever sends it.
             ("partitioner", "murmur2_random"),
         ];
-        Ok(Self { producer: client_config(settings, &defaults)?.create().map_err(fatal)?, topic: topic.to_owned() })
+        let config = client_config(settings, &defaults)?;
+        Ok(Self { client: Mutex::new(config.create().map_err(fatal)?), config, topic: topic.to_owned() })
+    }
+
+    /// After a fatal error a client refuses every record, so a new one takes its place.
+    fn client(&self) -> Result<FutureProducer> {
+        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, reason)) = client.client().fatal_error() {
+            tracing::warn!("starting a new Kafka producer, since the last one failed: {reason}");
+            *client = self.config.create().map_err(fatal)?;
+        }
+        Ok(client.clone())
     }
 
     /// Sends `record` on with its own key, value and headers, and why and where it was rejected.
@@ -42,11 +56,12 @@ impl Producer {
             payload: record.payload(),
             ..why(record.headers().cloned().unwrap_or_default())
         };
-        let mut sent = self.producer.send(whole, Duration::from_secs(30)).await;
+        let client = self.client()?;
+        let mut sent = client.send(whole, Duration::from_secs(30)).await;
         // One record that the topic can never take must not stop the stream.
         if sent.as_ref().is_err_and(|(error, _)| error.rdkafka_error_code() == Some(MessageSizeTooLarge)) {
             let note = OwnedHeaders::new().insert(Header { key: "goeswith.omitted", value: Some("too large") });
-            sent = self.producer.send(why(note), Duration::from_secs(30)).await;
+            sent = client.send(why(note), Duration::from_secs(30)).await;
         }
         let undelivered = |(error, _)| anyhow!("the dead-letter topic {} did not take a record: {error}", self.topic);
         sent.map(drop).map_err(undelivered).map_err(Fault::Outage)
@@ -60,11 +75,12 @@ impl Producer {
                 self.topic
             ))
         };
+        let client = self.client()?;
         let mut deliveries = Vec::with_capacity(events.len());
         for event in events {
             let key = format!("{}{}", if event.is_about_an_outfit() { super::OUTFIT_KEY } else { "" }, event.id());
             let json = serde_json::to_vec(event)?;
-            let queued = self.producer.send_result(FutureRecord::to(&self.topic).key(&key).payload(&json));
+            let queued = client.send_result(FutureRecord::to(&self.topic).key(&key).payload(&json));
             deliveries.push(queued.map_err(|(error, _)| undelivered(&error))?);
         }
         for delivery in deliveries {

@@ -16,7 +16,7 @@ use crate::fault::Result;
 /// Fewer foreign records than this at a topic's start are rejected like any bad one.
 const DOUBTS: usize = 20;
 const NEWEST_IN_PARTITION: i64 = 5;
-pub const RECHECK_INTERVAL: Duration = Duration::from_secs(15);
+const RECHECK_INTERVAL: Duration = Duration::from_secs(15);
 
 enum Standing {
     /// So many foreign records have come, and no other.

@@ -1,6 +1,6 @@
 //! One record, read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use rdkafka::Message;
@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::OUTFIT_KEY;
 use crate::catalog::Position;
-use crate::config::Settings;
-use crate::event::{Accepted, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Received};
+use crate::config::{Mapping, Settings};
+use crate::event::{Accepted, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Pairing, Received, Rejected};
 use crate::intake::mapping::{self, Misread};
 use crate::intake::{receive, without_bom};
 
@@ -22,6 +22,7 @@ pub struct Record {
     pub is_foreign: bool,
     /// Whether it has no value, and so no format.
     pub is_tombstone: bool,
+    pub bytes: usize,
     /// As it came, if it may have to be passed on as a dead letter.
     pub original: Option<OwnedMessage>,
 }
@@ -34,7 +35,8 @@ pub fn origin_in(topic: &str) -> String {
 impl Record {
     pub fn read(message: &BorrowedMessage, settings: &Settings) -> Self {
         let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
-        let event = match settings.kafka.mapping(topic) {
+        let mapping = settings.kafka.mapping(topic);
+        let event = match mapping {
             Some(mapping) => mapping::read(mapping, &settings.categories, message.key(), message.payload()),
             None => own_event(message).map(Some),
         };
@@ -44,7 +46,16 @@ impl Record {
             let origin = format!("{} partition {partition}, offset {offset}", origin_in(topic));
             let payload = message.payload().or(message.key()).unwrap_or_default();
             let received = receive(event, sent.unwrap_or_else(Timestamp::now), payload, origin);
-            received.map(|accepted| Accepted { offset: Some(offset), ..accepted })
+            match (received, mapping) {
+                (Ok(accepted), _) => {
+                    let pairing = mapping.and_then(|mapping| pairing(mapping, message, &accepted.event));
+                    Ok(Accepted { offset: Some(offset), pairing, ..accepted })
+                }
+                (Err(reject), Some(mapping)) => {
+                    Err(Rejected { item: mapping::item_in(mapping, message.key(), message.payload()), ..reject })
+                }
+                (Err(reject), None) => Err(reject),
+            }
         });
         let original = settings.kafka.dead_letter_topic.as_ref().map(|_| message.detach());
         Self {
@@ -52,37 +63,15 @@ impl Record {
             event,
             is_foreign,
             is_tombstone: message.payload().is_none(),
+            bytes: message.payload_len(),
             original,
         }
     }
 }
 
-/// The items whose last record deleted them, by topic.
-///
-/// Debezium follows a deletion with a tombstone, which has only Kafka's later time, and so would also
-/// delete an item that was made again in the same moment.
-#[derive(Default)]
-pub struct Deletions(HashSet<(String, ItemId)>);
-
-impl Deletions {
-    /// Without tombstones, none would ever be taken out.
-    const MAX: usize = 100_000;
-
-    pub fn silence_repeats(&mut self, batch: &mut [Record], settings: &Settings) {
-        for record in batch.iter_mut().filter(|record| settings.kafka.mapping(&record.end.topic).is_some()) {
-            let Some(Ok(Accepted { event, .. })) = &record.event else { continue };
-            let Ok(id) = ItemId::new(event.id()) else { continue };
-            let (key, is_deletion) = ((record.end.topic.clone(), id), matches!(event, Event::ItemDelete(_)));
-            if self.0.remove(&key) && record.is_tombstone {
-                record.event = None;
-            } else if is_deletion && !record.is_tombstone {
-                self.0.insert(key);
-            }
-        }
-        if self.0.len() > Self::MAX {
-            self.0.clear();
-        }
-    }
+fn pairing(mapping: &Mapping, message: &BorrowedMessage, event: &Event) -> Option<Pairing> {
+    let is_paired = !mapping.deleted.0.is_empty() && matches!(event, Event::ItemDelete(_));
+    is_paired.then(|| if message.payload().is_some() { Pairing::Deletion } else { Pairing::Tombstone })
 }
 
 fn own_event(message: &BorrowedMessage) -> Result<Event, Misread> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use candle_core::Result;
 
+use super::money::{HALF_A_CENT, price, priced, share_a_currency};
 use crate::event::Category;
 use crate::event::attributes::Traits;
 use crate::index::Hit;
@@ -13,12 +14,6 @@ use crate::model::Model;
 const BEAM: usize = 12;
 /// What a piece costs, in log-odds, for each earlier look that has it.
 const REPEAT_PENALTY: f32 = 0.5;
-/// Prices are summed as floats.
-pub const HALF_A_CENT: f64 = 0.005;
-
-pub fn price(hit: &Hit) -> Option<f64> {
-    hit.point.attributes.get("price")?.as_f64()
-}
 
 /// The given items, and the pieces that may join them.
 pub struct Rack {
@@ -30,6 +25,8 @@ pub struct Rack {
     rules: [bool; 3],
     /// For the pieces that are added.
     budget: Option<f64>,
+    /// A given item whose currency the budget is in.
+    in_currency_of: Option<Hit>,
     /// Raw scores, by places in `pieces` with the lower first.
     scores: HashMap<(usize, usize), f32>,
 }
@@ -44,7 +41,16 @@ pub struct Selection {
 
 impl Rack {
     pub fn new(model: Arc<Model>, given: Vec<Hit>, rules: [bool; 3], budget: Option<f64>) -> Self {
-        let mut rack = Self { model, pieces: Vec::new(), given: given.len(), rules, budget, scores: HashMap::new() };
+        let in_currency_of = priced(&given).next().cloned();
+        let mut rack = Self {
+            model,
+            pieces: Vec::new(),
+            given: given.len(),
+            rules,
+            budget,
+            in_currency_of,
+            scores: HashMap::new(),
+        };
         rack.hang(given);
         rack
     }
@@ -122,10 +128,13 @@ impl Rack {
             && (!group || a.group.is_none() || a.group != b.group)
     }
 
-    /// A piece with no price fits no budget.
+    /// A piece with no price, or in another currency, fits no budget.
     fn can_afford(&self, pieces: &[usize], reserved: f64) -> bool {
-        let cost = || pieces.iter().map(|&at| price(&self.pieces[at].0)).sum::<Option<f64>>();
-        self.budget.is_none_or(|budget| cost().is_some_and(|cost| cost + reserved < budget + HALF_A_CENT))
+        let Some(budget) = self.budget else { return true };
+        let hits = || pieces.iter().map(|&at| &self.pieces[at].0);
+        let cost = hits().map(price).sum::<Option<f64>>();
+        share_a_currency(hits().chain(&self.in_currency_of))
+            && cost.is_some_and(|cost| cost + reserved < budget + HALF_A_CENT)
     }
 
     /// Every pair but those of two given items, which no choice can mend.

@@ -1,15 +1,19 @@
 //! Completes an outfit: with the shop's own looks, and then with composed ones.
 
 mod compose;
+mod money;
 mod slots;
 
 use std::collections::{BTreeSet, HashMap};
 
 use futures::future::try_join_all;
-use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
-use self::compose::{HALF_A_CENT, Rack, Selection, price};
+use self::compose::{Rack, Selection};
+use self::money::{HALF_A_CENT, price, priced, share_a_currency};
 pub use self::slots::Silhouettes;
+use super::categories::Named;
+use super::cost::Cost;
 use super::query::Query;
 use super::{Look, Looks, LooksRequest, MatchesRequest, QueryError, Recommender, require_within, rules};
 use crate::catalog::ModelNumber;
@@ -22,6 +26,8 @@ const DEFAULT_LIMIT: usize = 3;
 const MAX_LIMIT: usize = 20;
 const MAX_PIECES: usize = 10;
 const CANDIDATES_IN_SLOT: usize = 16;
+/// What a request that names no slot is reckoned to have.
+const USUAL_SLOTS: usize = 4;
 /// The shop's own outfits that are considered.
 const MAX_OWN: i64 = 100;
 
@@ -35,12 +41,21 @@ impl Recommender {
         if let Some(wrong) = max_price.filter(|&price| price < 0.0) {
             return Err(QueryError::Invalid(format!("max_price: got {wrong}, expected 0 or more")));
         }
-        let request = MatchesRequest { items, filter, exclude, same, rules, model, ..MatchesRequest::default() };
-        let asked = self.check(&request).await?;
-        let (basket, skipped) = self.basket(&asked).await?;
+        let cost = cost(items.len(), slots.len(), limit, max_price.is_some());
+        let request = MatchesRequest { items, categories: slots, limit: None, filter, exclude, same, rules, model };
+        let mut asked = self.check(&request, cost).await?;
+        let Named { spellings, warnings } = std::mem::take(&mut asked.categories);
+        let slots = Vec::from_iter(spellings.into_iter().map(|mut spellings| spellings.remove(0)));
+        let (basket, skipped) = self.basket(&asked, true).await?;
         let points = Vec::from_iter(basket.iter().map(|hit| &hit.point));
-        let query = self.query(asked, &points).await?;
+        let mut query = self.query(asked, &points).await?;
         let budget = max_price.map(|total| total - basket.iter().filter_map(price).sum::<f64>());
+        if budget.is_some() {
+            if !share_a_currency(priced(&basket)) {
+                return Err(QueryError::Invalid("max_price: the items do not all have the same currency".to_owned()));
+            }
+            query.conditions.extend(priced(&basket).next().and_then(money::in_currency_of));
+        }
 
         let plans = match slots.as_slice() {
             [] => self.learned_slots(&query, &points).await?,
@@ -52,6 +67,8 @@ impl Recommender {
         let matters = |rule, attribute| rules::applies(&request, rule, attribute);
         let wearer = [matters(rules.gender, "gender"), matters(rules.age_group, "age_group"), query.one_for_each_group];
         let mut rack = Rack::new(query.model.clone(), basket, wearer, budget);
+        let abandoned = CancellationToken::new();
+        let _while_awaited = abandoned.clone().drop_guard();
         let choose = move || {
             let mut chosen = Vec::new();
             for (outfit, pieces) in own {
@@ -65,6 +82,7 @@ impl Recommender {
             // A plan that yields nothing is not tried again.
             let mut plans = std::collections::VecDeque::from(plans);
             while chosen.len() < limit
+                && !abandoned.is_cancelled()
                 && let Some(plan) = plans.pop_front()
             {
                 if let Some(selection) = rack.compose(&plan, !slots.is_empty(), &worn)? {
@@ -75,9 +93,9 @@ impl Recommender {
             }
             Ok::<_, Fault>((rack, chosen))
         };
-        let (rack, chosen) = spawn_blocking(choose).await.map_err(Fault::from)??;
+        let (rack, chosen) = query.allowance.workers.run(choose).await??;
         let looks = chosen.into_iter().map(|(outfit, selection)| shown(&query, &rack, outfit, selection)).collect();
-        Ok(Looks { model: query.number, trained: query.number != ModelNumber::UNTRAINED, looks, skipped })
+        Ok(Looks { model: query.number, trained: query.number != ModelNumber::UNTRAINED, looks, skipped, warnings })
     }
 
     /// The other pieces of each curated outfit that has the whole basket, if every one of them may be shown.
@@ -99,7 +117,7 @@ impl Recommender {
         }
         let (style, limit) = (Embedding::mean_style(&query.basket), ids.len());
         let conditions = query.conditions.iter().cloned().chain([Condition::Points(ids)]).collect();
-        let hits = self.index.search(query.number, Search { style, conditions, limit }).await?;
+        let hits = query.search(Search { style, conditions, limit }).await?;
         let hits: HashMap<_, _> = hits.iter().map(|hit| (&hit.id, hit)).collect();
         let fills_slots = |pieces: &Vec<Hit>| {
             let [mut has, mut wanted] = [pieces.iter().map(|hit| &hit.point.category).collect(), Vec::from_iter(slots)];
@@ -113,6 +131,13 @@ impl Recommender {
         };
         Ok(outfits.into_iter().filter_map(whole).collect())
     }
+}
+
+fn cost(items: usize, slots: usize, limit: usize, has_budget: bool) -> Cost {
+    let slots = if slots == 0 { USUAL_SLOTS } else { slots };
+    let searches = if has_budget { 4 * slots } else { slots };
+    // Each look scores each slot's candidates against the pieces before it.
+    Cost { searches, items, pairs: limit * slots * (slots + items) * CANDIDATES_IN_SLOT, ..Cost::default() }
 }
 
 /// The best of each slot. With a budget there are cheaper ones too, since the best may not fit in it together.
@@ -149,6 +174,7 @@ async fn best_under(query: &Query<'_>, ceilings: Vec<(&Category, Option<f64>)>) 
 fn shown(query: &Query, rack: &Rack, outfit: Option<OutfitId>, selection: Selection) -> Look {
     let items = Vec::from_iter(rack.scored(&selection).map(|(hit, score)| query.shown(hit, score)));
     let prices = items.iter().map(|item| item.attributes.get("price")?.as_f64());
-    let price = prices.sum::<Option<f64>>().map(|total| (total * 100.0).round() / 100.0);
+    let adds_up = share_a_currency(rack.scored(&selection).map(|(hit, _)| hit));
+    let price = prices.sum::<Option<f64>>().filter(|_| adds_up).map(|total| (total * 100.0).round() / 100.0);
     Look { outfit, score: query.model.calibrate(selection.score), price, items }
 }

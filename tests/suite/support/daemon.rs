@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::process::{Child, Command};
 
-use super::eventually;
+use super::{eventually, patience};
 
 pub static WEIGHTS: LazyLock<PathBuf> = LazyLock::new(|| {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("seeded-vgg16.safetensors");
@@ -23,11 +23,16 @@ pub static WEIGHTS: LazyLock<PathBuf> = LazyLock::new(|| {
     path
 });
 
+/// This build, or the one in `TEST_PROGRAM`, as when a new test is to be seen to fail on an old release.
+pub fn program() -> String {
+    std::env::var("TEST_PROGRAM").unwrap_or_else(|_| env!("CARGO_BIN_EXE_goeswith").to_owned())
+}
+
 /// A data folder and the variables to run the binary with.
 #[derive(Clone)]
 pub struct Setup {
     pub data_dir: PathBuf,
-    variables: Vec<(String, String)>,
+    pub variables: Vec<(String, String)>,
 }
 
 impl Setup {
@@ -40,8 +45,8 @@ impl Setup {
         self
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_goeswith"));
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program());
         command.env_clear().envs(self.variables.clone()).args(arguments).arg("--data-dir").arg(&self.data_dir);
         command.stdin(Stdio::null()).kill_on_drop(true);
         command
@@ -49,7 +54,8 @@ impl Setup {
 
     /// Standard output if the command succeeds, and otherwise that and standard error.
     pub async fn run(&self, arguments: &[&str]) -> Result<String, String> {
-        let Output { status, stdout, stderr } = self.command(arguments).output().await.unwrap();
+        let output = tokio::time::timeout(patience(), self.command(arguments).output()).await;
+        let Output { status, stdout, stderr } = output.expect("the command did not end").unwrap();
         if status.success() {
             Ok(String::from_utf8(stdout).unwrap())
         } else {
@@ -149,6 +155,13 @@ impl Daemon {
     pub async fn metric(&self, series: &str) -> f64 {
         let (_, text) = self.get("/metrics").await;
         text.as_str().unwrap().lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap_or(0.0)
+    }
+
+    /// The memory that it holds, leaving out files that the system can take back.
+    pub fn megabytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid().as_raw_nonzero())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
     }
 
     pub fn pid(&self) -> Pid {

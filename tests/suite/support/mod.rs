@@ -15,12 +15,17 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 
-/// The address of a service, or else a line past the harness's capture that says the test was skipped.
+/// Says so in a line that goes past the harness's capture.
+pub fn skip(reason: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
+}
+
+/// The address of a service. Without one, the test is to be skipped.
 pub fn service(variable: &str) -> Option<String> {
     let address = std::env::var(variable).ok().filter(|address| !address.is_empty());
     if address.is_none() {
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        std::io::stderr().write_all(format!("SKIPPED {test}: {variable} is not set\n").as_bytes()).unwrap();
+        skip(&format!("{variable} is not set"));
     }
     address
 }
@@ -82,9 +87,14 @@ pub fn accepted(event: &Value) -> Received {
     Ok(Event::from_json(event.to_string().as_bytes()).unwrap().accept(Timestamp::now()).unwrap())
 }
 
-/// Polls until `attempt` succeeds. The deadline only keeps a failure from hanging.
+/// It only keeps a failure from hanging.
+pub fn patience() -> Duration {
+    Duration::from_secs(std::env::var("TEST_PATIENCE_SECONDS").map_or(240, |seconds| seconds.parse().unwrap()))
+}
+
+/// Polls until `attempt` succeeds.
 pub async fn eventually<T, E: std::fmt::Debug>(mut attempt: impl AsyncFnMut() -> Result<T, E>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(240);
+    let deadline = Instant::now() + patience();
     loop {
         match attempt().await {
             Ok(value) => return value,

@@ -28,6 +28,11 @@ impl Topic {
         }
     }
 
+    pub fn on(cluster: &MockCluster<DefaultProducerContext>, name: &str) -> Self {
+        cluster.create_topic(name, 1, 1).unwrap();
+        Self { name: name.to_owned(), brokers: cluster.bootstrap_servers(), mock: None }
+    }
+
     #[allow(dead_code, reason = "only the crash test asks")]
     pub fn is_mocked(&self) -> bool {
         self.mock.is_some()

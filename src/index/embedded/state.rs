@@ -1,0 +1,51 @@
+//! The file that names the files of one model's index and says how far they can be trusted.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::files::{Checksums, unless_absent};
+
+/// An index that has another name for it is in an older format, and is rebuilt.
+const FILE: &str = "state-2.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    pub catalog: String,
+    /// The name of the folder with the engine's files.
+    pub generation: Uuid,
+    pub newest_change: i64,
+    pub points: usize,
+    /// Present only while the index is closed, and only if it was closed cleanly.
+    pub checksums: Option<Checksums>,
+}
+
+impl State {
+    pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
+        match fs::read(folder.join(FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            json => Ok(Some(serde_json::from_slice(&json?)?)),
+        }
+    }
+
+    pub fn files(&self, folder: &Path) -> PathBuf {
+        folder.join(self.generation.to_string())
+    }
+
+    pub fn save(&self, folder: &Path) -> io::Result<()> {
+        let partial = folder.join(FILE).with_extension("partial");
+        let mut file = File::create(&partial)?;
+        file.write_all(&serde_json::to_vec(self)?)?;
+        file.sync_all()?;
+        fs::rename(partial, folder.join(FILE))?;
+        File::open(folder)?.sync_all()
+    }
+
+    /// The index is then rebuilt, unless its state is saved again.
+    pub fn remove(folder: &Path) -> io::Result<()> {
+        unless_absent(fs::remove_file(folder.join(FILE)))
+    }
+}
