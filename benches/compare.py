@@ -72,7 +72,7 @@ class Stages:
 
     def shard(self) -> Path:
         """The engine's files of the daemon's newest index."""
-        newest = max((self.catalog / "index").glob("*/state.json"), key=lambda state: state.stat().st_mtime)
+        newest = max((self.catalog / "index").glob("*/state-2.json"), key=lambda state: state.stat().st_mtime)
         return Path(newest.parent, str(json.loads(newest.read_text())["generation"]))
 
     def index(self) -> None:

@@ -70,11 +70,13 @@ async fn an_index_that_is_removed_under_the_daemon_is_rebuilt_and_stopping_is_cl
     let (mut shop, before) = stocked(|setup| setup).await;
     let index = shop.setup.data_dir.join("index");
     fs::remove_dir_all(&index).unwrap();
+    eventually(async || (shop.daemon.log().matches("building an index").count() == 2).then_some(()).ok_or("unnoticed"))
+        .await;
     eventually(async || (files_in(&index).len() > 10).then_some(()).ok_or("it is not rebuilt")).await;
     shop.daemon.settled().await;
     answers_as_before(&shop.daemon, &before).await;
 
-    fs::remove_dir_all(&index).unwrap();
+    fs::rename(&index, index.with_extension("gone")).unwrap();
     assert!(
         shop.daemon.stop(Signal::TERM).await.success() && !shop.daemon.log().contains("panicked"),
         "{}",
