@@ -36,7 +36,7 @@ def consume(events: list[Json], batch_size: int, write: Callable[[list[Json]], N
     started, left = time.perf_counter(), len(events)
     topic.publish(events)
     while left:
-        batch = [json.loads(record.value()) for record in consumer.consume(min(batch_size, left))]
+        batch = [json.loads(record.value() or b"") for record in consumer.consume(min(batch_size, left))]
         write(batch)
         left -= len(batch)
     seconds = time.perf_counter() - started

@@ -1,4 +1,4 @@
-//! An item's attributes, and the five that have a meaning.
+//! An item's attributes, and those that have a meaning.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
