@@ -34,7 +34,7 @@ impl Scratch {
     }
 }
 
-/// Also those that version 0.1's restore left, whose names only the data folder makes safe to go by.
+/// Also those that release 0.1's restore left. Their `.tmp` is too common a name to delete elsewhere.
 pub fn remove_abandoned_in_data_dir(data_dir: &Path) {
     let is_from_restore = |folder: &Path| name_starts_with(folder, ".tmp") && folder.join("catalog.sqlite").is_file();
     remove_unlocked(data_dir, |folder| is_scratch(folder) || is_from_restore(folder));

@@ -39,11 +39,11 @@ impl Catalog {
         Ok(())
     }
 
-    /// Up to `limit` encoded items, which their photos' hashes pick at random.
+    /// Up to `limit` active items, which their photos' hashes pick at random.
     pub async fn sample_of_items(&self, limit: i64) -> Result<Vec<EncodedItem>> {
         let select = "SELECT id, category, attributes, present, photo_hash, data FROM items
                       JOIN features ON hash = photo_hash AND extractor = 0
-                      WHERE photo_hash IS NOT NULL AND present = 1 ORDER BY photo_hash LIMIT $1";
+                      WHERE photo_hash IS NOT NULL AND active = 1 ORDER BY photo_hash LIMIT $1";
         sqlx::query(select).bind(limit).fetch_all(&self.pool).await?.iter().map(EncodedItem::read).collect()
     }
 

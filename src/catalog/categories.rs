@@ -18,6 +18,15 @@ impl Catalog {
         let names = sqlx::query_scalar::<_, String>("SELECT name FROM categories ORDER BY name");
         names.fetch_all(&self.pool).await?.into_iter().map(|name| Category::new(name).map_err(corrupt)).collect()
     }
+
+    /// Those that are one of the `names`, in any case of their ASCII letters.
+    pub async fn categories_like(&self, names: &[Category]) -> Result<Vec<Category>> {
+        let names = Vec::from_iter(names.iter().map(|name| name.as_str().to_ascii_lowercase()));
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let select = "SELECT name FROM categories WHERE lower(name) IN ({}) ORDER BY name";
+        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &names).await?;
+        rows.iter().map(|row| Category::new(row.try_get::<String, _>(0)?).map_err(corrupt)).collect()
+    }
 }
 
 impl Write<'_> {

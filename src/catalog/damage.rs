@@ -18,13 +18,14 @@ pub(super) fn damaged(how: impl std::fmt::Display) -> Fault {
     ))
 }
 
-/// SQLite takes an empty file for a new database, and deletes the log beside it.
+/// SQLite takes a file that is shorter than its header for a new database, and deletes the log beside it.
 pub(super) fn refuse_if_emptied(database: &Path) -> Result<()> {
     // Without its lock file, no catalog was ever opened here.
     let Ok(turn) = File::open(lock_file(database)) else { return Ok(()) };
     let is_being_created = turn.try_lock_shared().is_err();
-    if !is_being_created && database.metadata().is_ok_and(|file| file.len() == 0) {
-        return Err(damaged(format!("{} has been cut to 0 bytes", database.display())));
+    let length = database.metadata()?.len();
+    if !is_being_created && length < 100 {
+        return Err(damaged(format!("{} has been cut to {length} bytes", database.display())));
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ impl Catalog {
     }
 
     async fn erase_within(&self, most_bytes: i64) -> Result<()> {
-        let due = sqlx::query_scalar::<_, i64>("SELECT last_purge FROM meta WHERE erased < last_purge");
+        let due = sqlx::query_scalar::<_, i64>("SELECT last_purge FROM meta WHERE last_erased_purge < last_purge");
         let Some(last_purge) = due.fetch_optional(&self.pool).await? else { return Ok(()) };
         let mut write = self.write().await?;
         let unused =
@@ -36,7 +36,7 @@ impl Catalog {
             self.rewrite_sqlite(most_bytes).await?;
         }
         let mut write = self.write().await?;
-        sqlx::query("UPDATE meta SET erased = $1").bind(last_purge).execute(&mut *write.db).await?;
+        sqlx::query("UPDATE meta SET last_erased_purge = $1").bind(last_purge).execute(&mut *write.db).await?;
         write.commit().await
     }
 
@@ -58,13 +58,13 @@ impl Catalog {
 
     /// The last purge of which `model`'s index holds nothing.
     pub async fn index_erased(&self, model: ModelNumber) -> Result<i64> {
-        let select = sqlx::query_scalar("SELECT erased FROM indexes WHERE model = $1").bind(model.0);
+        let select = sqlx::query_scalar("SELECT last_erased_purge FROM indexes WHERE model = $1").bind(model.0);
         Ok(select.fetch_optional(&self.pool).await?.unwrap_or(0))
     }
 
     pub async fn record_index_erased(&self, lease: &Lease, model: ModelNumber, purge: i64) -> Result<()> {
         let mut write = self.write_under(lease).await?;
-        let update = sqlx::query("UPDATE indexes SET erased = $1 WHERE model = $2");
+        let update = sqlx::query("UPDATE indexes SET last_erased_purge = $1 WHERE model = $2");
         update.bind(purge).bind(model.0).execute(&mut *write.db).await?;
         write.commit().await
     }
@@ -89,7 +89,8 @@ mod tests {
         };
         // Rows that grow and shrink make SQLite move them from page to page.
         for round in 1..6 {
-            let title = |id: usize| if id % 3 == 0 { "Embargoed" } else { "Plain" }.repeat(1 + id * round % 40);
+            let title =
+                |id: usize| if id.is_multiple_of(3) { "Embargoed" } else { "Plain" }.repeat(1 + id * round % 40);
             let upsert = |id| json!({"type": "item.upsert", "id": id, "category": "tops", "image": "a.jpg", "attributes": {"title": title(id)}});
             apply(&upsert, 1).await;
         }

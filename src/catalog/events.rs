@@ -6,13 +6,13 @@ use sqlx::Row;
 
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::{Catalog, Write, now};
-use crate::event::{Accepted, ItemHistory, Received, Rejected, Stamp};
+use crate::event::{Accepted, ItemHistory, Received, Rejected};
 use crate::fault::Result;
 
 /// The most events in one transaction, which is as long as other writers may have to wait.
 pub const MAX_BATCH: usize = 1000;
 
-/// Likewise, for the events' weight and the stored items that they change.
+/// The most bytes in one transaction, of its events and of the stored items that they change.
 const MAX_BATCH_BYTES: usize = 2 << 20;
 
 /// Valid events that the catalog has no room for, each with the reason.
@@ -23,11 +23,13 @@ impl Catalog {
     ///
     /// Returns every reject with its place in `received`, those that ran into the catalog's own limits too.
     pub async fn apply(&self, received: &[Received]) -> Result<Vec<(usize, Rejected)>> {
-        let (mut rejects, mut first) = (Vec::new(), 0);
-        for most in received.chunks(MAX_BATCH) {
-            let (large, mut rest) = (self.large_items(most).await?, most);
+        let mut rejects = Vec::new();
+        let mut first = 0;
+        for mut rest in received.chunks(MAX_BATCH) {
+            let stored_sizes = self.large_items(rest).await?;
             while !rest.is_empty() {
-                let batch = rest.split_off(..batch_length(rest, large.clone())).expect("it is no longer than the rest");
+                let batch =
+                    rest.split_off(..batch_length(rest, stored_sizes.clone())).expect("it is no longer than the rest");
                 rejects.extend(self.apply_batch(batch, first).await?);
                 first += batch.len();
             }
@@ -81,18 +83,18 @@ impl Catalog {
             let events = &items[row.try_get::<&str, _>(0)?];
             overruled.extend(events.iter().filter(|accepted| history.overrules(accepted)));
         }
-        // Into their order of arrival.
+        // They all lie in `received`, so their addresses are in order of arrival.
         overruled.sort_by_key(|&accepted| std::ptr::from_ref(accepted));
         Ok(overruled)
     }
 }
 
 /// How many of the events make a batch, which is at least one.
-fn batch_length(received: &[Received], mut large: HashMap<String, usize>) -> usize {
+fn batch_length(received: &[Received], mut stored_sizes: HashMap<String, usize>) -> usize {
     let mut bytes = 0;
     let fills_it = |received: &Received| {
         if let Ok(Accepted { event, .. }) = received {
-            bytes += event.weight() + large.remove(event.id()).unwrap_or(0);
+            bytes += event.stored_bytes() + stored_sizes.remove(event.id()).unwrap_or(0);
         }
         bytes >= MAX_BATCH_BYTES
     };
@@ -109,14 +111,15 @@ fn by_id(events: Vec<&Accepted>) -> EventsById<'_> {
 }
 
 impl Write<'_> {
-    /// Returns the items that were purged, each with the purge's stamp.
+    /// Returns the items that were purged.
     async fn apply_to_items<'a>(
         &mut self,
         events: &EventsById<'a>,
         refusals: &mut Refusals<'a>,
-    ) -> Result<Vec<(&'a str, Stamp)>> {
+    ) -> Result<Vec<&'a str>> {
         let mut known = self.item_rows(&Vec::from_iter(events.keys().copied())).await?;
-        let (mut edits, mut purges) = (Vec::with_capacity(events.len()), Vec::new());
+        let mut edits = Vec::with_capacity(events.len());
+        let mut purges = Vec::new();
         for (&id, events) in events {
             let before = known.remove(id).unwrap_or_else(|| ItemRow::blank(id));
             let mut history: ItemHistory = serde_json::from_str(&before.history)?;
@@ -124,13 +127,12 @@ impl Write<'_> {
             for &event in events {
                 refusals.extend(history.record(event).err().map(|reason| (event, reason)));
             }
-            history.compact();
             let mut after = updated(before.clone(), &history, history.upserted() != upserted)?;
             if after != before {
                 after.received = now();
             }
-            if let Some(stamp) = history.purged().filter(|&stamp| Some(stamp) != purged) {
-                purges.push((id, stamp));
+            if history.purged() != purged {
+                purges.push(id);
                 // Every purge needs a number of its own, by which it is known to have been erased.
                 if before.point() == after.point() {
                     after.change = self.next_change();
@@ -141,11 +143,8 @@ impl Write<'_> {
         self.save_items(edits).await.map(|()| purges)
     }
 
-    async fn record_purges(&mut self, purges: &[(&str, Stamp)]) -> Result<()> {
-        for (id, stamp) in purges {
-            let forget = sqlx::query("DELETE FROM rejects WHERE item = $1 AND sent <= $2");
-            forget.bind(id).bind(stamp.0).execute(&mut *self.db).await?;
-        }
+    async fn record_purges(&mut self, purges: &[&str]) -> Result<()> {
+        self.catalog.dialect.for_keys(&mut self.db, "DELETE FROM rejects WHERE item IN ({})", purges).await?;
         if !purges.is_empty() {
             // The index that is kept for a rollback takes in no changes, so it would keep a purged item.
             let record = sqlx::query("UPDATE meta SET last_purge = $1, previous_model = NULL");

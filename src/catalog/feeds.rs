@@ -11,11 +11,11 @@ use crate::fault::Result;
 impl Catalog {
     /// Each with the number of items that it lists.
     pub async fn feeds(&self) -> Result<Vec<(String, i64)>> {
-        let select = "SELECT feed, COUNT(*) FROM listings GROUP BY feed ORDER BY feed";
+        let select = "SELECT feed, COUNT(*) FROM listings WHERE dropped = 0 GROUP BY feed ORDER BY feed";
         Ok(sqlx::query_as(select).fetch_all(&self.pool).await?)
     }
 
-    /// Those of `feed`'s items that exist.
+    /// Those that exist of the items that `feed` lists or has listed.
     pub async fn feed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
         let select = "SELECT item FROM listings JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
         let ids = sqlx::query_scalar::<_, String>(select).bind(feed).fetch_all(&self.pool).await?;
@@ -25,7 +25,7 @@ impl Catalog {
     /// Each of the `items` with each feed that lists it.
     pub async fn listings_of(&self, items: &[ItemId]) -> Result<Vec<(String, String)>> {
         let ids = Vec::from_iter(items.iter().map(ItemId::as_str));
-        let select = "SELECT item, feed FROM listings WHERE item IN ({})";
+        let select = "SELECT item, feed FROM listings WHERE item IN ({}) AND dropped = 0";
         let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
@@ -33,7 +33,8 @@ impl Catalog {
     pub async fn add_to_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
         let items = Vec::from_iter(items.iter().collect::<BTreeSet<_>>());
         let mut write = self.write().await?;
-        let insert = "INSERT INTO listings (feed, item) VALUES {} ON CONFLICT DO NOTHING";
+        let insert = "INSERT INTO listings (feed, item) VALUES {}
+                      ON CONFLICT (item, feed) DO UPDATE SET dropped = 0 WHERE listings.dropped = 1";
         let adding = self
             .dialect
             .for_rows(&mut write.db, insert, (&items, 2), |query, item| query.bind(feed).bind(item.as_str()));
@@ -41,10 +42,12 @@ impl Catalog {
         write.commit().await
     }
 
-    /// Also forgets those of its items that are gone, so that it has no claim on one that comes back another way.
+    /// Records that `feed` no longer lists the `items`.
+    ///
+    /// It also forgets those of its items that are gone, so that it has no claim on one that comes back another way.
     pub async fn take_from_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
         let mut write = self.write().await?;
-        let take = "DELETE FROM listings WHERE (item, feed) IN (VALUES {})";
+        let take = "UPDATE listings SET dropped = 1 WHERE (item, feed) IN (VALUES {})";
         let taking =
             self.dialect.for_rows(&mut write.db, take, (items, 2), |query, item| query.bind(item.as_str()).bind(feed));
         taking.await?;
@@ -62,10 +65,16 @@ impl Catalog {
         write.commit().await.map(|()| forgotten.rows_affected())
     }
 
-    /// `None` if no import of `feed` has been recorded. Otherwise its last row's hash, if a line break followed that.
-    pub async fn feed_ending(&self, feed: &str) -> Result<Option<Option<String>>> {
+    /// False for a feed that was last imported when feeds were known by their bare file names.
+    pub async fn has_feed_ending(&self, feed: &str) -> Result<bool> {
+        let select = sqlx::query("SELECT name FROM feeds WHERE name = $1").bind(feed);
+        Ok(select.fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// The hash of its last row, if a line break followed that.
+    pub async fn feed_ending(&self, feed: &str) -> Result<Option<String>> {
         let select = sqlx::query_scalar("SELECT last_row FROM feeds WHERE name = $1").bind(feed);
-        Ok(select.fetch_optional(&self.pool).await?)
+        Ok(select.fetch_optional(&self.pool).await?.flatten())
     }
 
     pub async fn save_feed_ending(&self, feed: &str, last_row: Option<&str>) -> Result<()> {

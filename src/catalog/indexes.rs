@@ -151,7 +151,7 @@ impl Catalog {
     pub async fn start_index(&self, lease: &Lease, model: ModelNumber) -> Result<IndexProgress> {
         let mut write = self.write_under(lease).await?;
         let progress = IndexProgress { claimed: 0, reached: 0, ready_at: write.change };
-        let insert = "INSERT INTO indexes (model, claimed, reached, ready_at, erased)
+        let insert = "INSERT INTO indexes (model, claimed, reached, ready_at, last_erased_purge)
                       SELECT $1, 0, 0, $2, last_purge FROM meta";
         sqlx::query(insert).bind(model.0).bind(progress.ready_at).execute(&mut *write.db).await?;
         write.commit().await.map(|()| progress)

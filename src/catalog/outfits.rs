@@ -37,7 +37,8 @@ impl Catalog {
     /// Those of the `events` that a newer one contradicts.
     pub(super) async fn overruled_outfits<'a>(&self, events: &EventsById<'a>) -> Result<Vec<&'a Accepted>> {
         let select = "SELECT id, stamp_time, items FROM outfits WHERE id IN ({})";
-        let (ids, mut overruled) = (Vec::from_iter(events.keys().copied()), Vec::new());
+        let ids = Vec::from_iter(events.keys().copied());
+        let mut overruled = Vec::new();
         for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
             let (time, stored): (i64, Option<String>) = (row.try_get(1)?, row.try_get(2)?);
             for &accepted in &events[row.try_get::<&str, _>(0)?] {

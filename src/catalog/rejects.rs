@@ -56,6 +56,10 @@ impl Catalog {
     }
 
     /// Returns how many there were.
+    pub async fn forget_rejects_up_to(&self, last: i64) -> Result<u64> {
+        self.forget_rejects(std::slice::from_ref(&(0..=last))).await
+    }
+
     pub async fn forget_rejects(&self, ranges: &[RangeInclusive<i64>]) -> Result<u64> {
         let (mut write, mut count) = (self.write().await?, 0);
         for numbers in ranges {

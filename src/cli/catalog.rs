@@ -8,6 +8,7 @@ use super::{existing_catalog, progress_bar};
 use crate::catalog::{Catalog, sqlite_url};
 use crate::config::{CatalogSettings, Settings};
 use crate::daemon::stop_on_signal;
+use crate::fault::Fault;
 use crate::scratch::Scratch;
 
 /// Back up, restore or move the catalog
@@ -67,8 +68,11 @@ impl CatalogCommand {
                     .await
                     .with_context(|| format!("cannot copy {} to {}", file.display(), settings.data_dir.display()))?;
                 let backup = Settings { data_dir: scratch.path().to_owned(), ..Settings::default() };
-                let is_catalog = Catalog::find(&backup).await.is_ok_and(|id| id.is_some());
-                let is_whole = is_catalog && Catalog::verify(&backup, u64::MAX).await.is_ok();
+                let checked = Catalog::verify(&backup, u64::MAX).await.and(Catalog::find(&backup).await);
+                let is_whole = match checked {
+                    Err(Fault::Fatal(_)) => false,
+                    found => found?.is_some(),
+                };
                 ensure!(is_whole, "{} is damaged, or is not a backup: try another", file.display());
                 copy(&backup, settings, !as_new).await?;
                 println!("Restored. The daemon will read Kafka again from the time of the backup, and mend the index.");

@@ -51,23 +51,23 @@ impl Export {
         let (catalog, holder) = (existing_catalog(settings).await?, uuid::Uuid::new_v4().to_string());
         let partial = scratch.path().join("matches");
         let index = index::open(&own_index(settings, scratch.path()), catalog.id()).await?;
-        let export = async {
+        let stop = stop_on_signal()?;
+        let work = async {
             let recommender = prepare(settings, &catalog, &holder, index.clone()).await?;
-            let out = BufWriter::new(std::fs::File::create(&partial)?);
-            let written = self.write(&catalog, &recommender, out, is_csv).await;
-            index.retain(&[]).await?;
-            written
+            self.write(&catalog, &recommender, BufWriter::new(std::fs::File::create(&partial)?), is_csv).await
         };
-        let in_turn = async {
-            if cfg!(feature = "embedded") {
-                return export.await;
-            }
-            // On a server, every export uses the same collections.
-            catalog.with_lease("export", &holder, async |_| Ok(export.await)).await?
+        let export = async {
+            let outcome = stop.run_until_cancelled(work).await;
+            index.retain(&[]).await.map(|()| outcome)
         };
-        let outcome = stop_on_signal()?.run_until_cancelled(in_turn).await;
+        let outcome = if cfg!(feature = "embedded") {
+            export.await
+        } else {
+            // On a server every export uses the same collections, so they take turns.
+            catalog.with_lease("export", &holder, |_| export).await
+        };
         catalog.release(&holder).await?;
-        let (written, skipped) = outcome.context("stopped, and nothing was written")??;
+        let (written, skipped) = outcome?.context("stopped, and nothing was written")??;
         std::fs::rename(partial, &self.out).with_context(|| format!("cannot write {}", self.out.display()))?;
         println!("{}: the matches of {written} items", self.out.display());
         if skipped > 0 {

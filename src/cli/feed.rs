@@ -25,6 +25,9 @@ pub struct Feed {
     /// The time of events that have none, such as now or 2027-01-02T10:00:00Z [default: when the file was modified]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub as_of: Option<Timestamp>,
+    /// Take the files as whole, even if they seem to be cut off
+    #[arg(long)]
+    pub whole: bool,
     /// Show what the files hold, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -39,7 +42,7 @@ fn time(text: &str) -> Result<Timestamp, jiff::Error> {
     if text.eq_ignore_ascii_case("now") { Ok(Timestamp::now()) } else { text.parse() }
 }
 
-pub const TO_WIN: &str = "To make the file win, add --as-of now";
+pub const TO_WIN: &str = "To make the file win, add --as-of now, and leave out any time that an event gives itself";
 /// The most rows that are shown of those that lose to newer events, for each file.
 const OVERRULED_SHOWN: usize = 20;
 
@@ -143,6 +146,7 @@ impl Feed {
         for (ours, theirs) in &self.columns {
             ensure!(opened.iter().any(|(_, file)| file.has_renamed(ours)), "--column: no file has a column {theirs:?}");
         }
+        opened.iter_mut().for_each(|(_, file)| file.ending.is_trusted = self.whole);
         opened.sort_by_key(|(_, file)| file.format == Format::Orders);
         Ok(opened)
     }

@@ -48,7 +48,7 @@ impl Rejects {
                 let Retried { accepted, still_rejected } = retry::rejects(&catalog, settings).await?;
                 println!("{accepted} accepted, {still_rejected} still rejected");
             }
-            Action::Clear => println!("{} forgotten", catalog.forget_rejects(&[0..=i64::MAX]).await?),
+            Action::Clear => println!("{} forgotten", catalog.forget_rejects_up_to(i64::MAX).await?),
         }
         Ok(())
     }

@@ -106,9 +106,14 @@ async fn fetch(fetcher: &Fetcher, decoders: &Decoders, claim: &Claim) -> Result<
     let bytes = fetcher.fetch(&claim.photo).await?;
     telemetry::stage_done("fetch", started);
     let failed = |_| Cause::Invalid.because("the photo made the decoder fail");
+    let turn = decoders.any.acquire().await;
     let (effort, bytes) = spawn_blocking(move || (Effort::of(&bytes), bytes)).await.map_err(failed)?;
-    let _large_turn = if effort == Effort::Large { Some(decoders.large.acquire().await) } else { None };
-    let _turn = decoders.any.acquire().await;
+    let _turns = if effort == Effort::Large {
+        drop(turn);
+        (Some(decoders.large.acquire().await), decoders.any.acquire().await)
+    } else {
+        (None, turn)
+    };
     let decode = move || {
         let started = Instant::now();
         let decoded = (PhotoHash::of(&bytes), Frame::decode(&bytes)?);

@@ -8,11 +8,10 @@ use crate::photo::Overload;
 /// A host's window starts at this, and grows by one with each answer.
 const FIRST_WINDOW: usize = 4;
 /// All hosts together get this many times the widest window.
-const WINDOWS: usize = 8;
-/// Beyond that, for one photo from each host that has not been silent.
+const TOTAL_WINDOWS: usize = 8;
+/// When those are all taken, a host that is not failing may still have one fetch, out of this many.
 const SPARE_FETCHES: usize = 512;
-/// So many in a row pause a host.
-const TIMEOUTS: u32 = 8;
+const FAILURES_BEFORE_PAUSE: u32 = 8;
 const LONGEST_OWN_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_hours(24);
 const REMEMBERED_FOR: Duration = Duration::from_mins(10);
@@ -20,8 +19,8 @@ const REMEMBERED_FOR: Duration = Duration::from_mins(10);
 struct Host {
     open: usize,
     window: usize,
-    /// Both since its last answer.
-    timeouts: u32,
+    /// Failures and pauses are counted from its last answer.
+    failures: u32,
     pauses: u32,
     /// When its last fetch ended, or when its pause ends.
     idle_from: Instant,
@@ -41,23 +40,23 @@ impl Hosts {
     /// Those that answer come first, and then those with the fewest fetches.
     pub fn sort(&mut self, names: &mut [String]) {
         self.by_name.retain(|_, host| host.open > 0 || host.idle_from.elapsed() < REMEMBERED_FOR);
-        names.sort_by_key(|name| self.by_name.get(name).map(|host| (host.timeouts > 0, host.open)));
+        names.sort_by_key(|name| self.by_name.get(name).map(|host| (host.failures > 0, host.open)));
     }
 
     /// How many more fetches from it may start.
     pub fn room(&self, name: &str) -> usize {
-        let (window, open, timeouts) = match self.by_name.get(name) {
-            Some(host) => (host.window, host.open, host.timeouts),
+        let (window, open, failures) = match self.by_name.get(name) {
+            Some(host) => (host.window, host.open, host.failures),
             None => (FIRST_WINDOW.min(self.widest), 0, 0),
         };
-        let shared = WINDOWS * self.widest;
-        let has_spare = open == 0 && timeouts == 0 && self.open < shared + SPARE_FETCHES;
+        let shared = TOTAL_WINDOWS * self.widest;
+        let has_spare = open == 0 && failures == 0 && self.open < shared + SPARE_FETCHES;
         window.saturating_sub(open).min(shared.saturating_sub(self.open)).max(usize::from(has_spare))
     }
 
     pub fn started(&mut self, name: &str) {
         let window = FIRST_WINDOW.min(self.widest);
-        let new = || Host { open: 0, window, timeouts: 0, pauses: 0, idle_from: Instant::now() };
+        let new = || Host { open: 0, window, failures: 0, pauses: 0, idle_from: Instant::now() };
         self.by_name.entry(name.to_owned()).or_insert_with(new).open += 1;
         self.open += 1;
     }
@@ -70,26 +69,30 @@ impl Hosts {
         let now = Instant::now();
         let is_paused = now < host.idle_from;
         host.idle_from = host.idle_from.max(now);
+        // A fetch that began before a pause says nothing new, unless it names a time.
+        if is_paused && !matches!(overload, Some(Overload::Throttled(Some(_)))) {
+            return None;
+        }
         let own_pause = Duration::from_secs(2 << host.pauses.min(10)).min(LONGEST_OWN_PAUSE);
         let pause = match overload {
-            Some(Overload::Throttled(Some(asked))) => asked.clamp(Duration::from_secs(1), LONGEST_ASKED_PAUSE),
-            // It began before the pause, and says nothing new.
-            _ if is_paused => return None,
-            Some(Overload::Throttled(None)) => own_pause,
-            Some(Overload::Silent) => {
-                host.timeouts += 1;
-                host.window = (host.window / 2).max(FIRST_WINDOW.min(self.widest));
-                (host.timeouts >= TIMEOUTS).then_some(own_pause)?
-            }
             None => {
-                (host.timeouts, host.pauses) = (0, 0);
+                (host.failures, host.pauses) = (0, 0);
                 host.window = self.widest.min(host.window + 1);
                 return None;
             }
+            Some(Overload::Down) => {
+                host.failures += 1;
+                host.window = (host.window / 2).max(FIRST_WINDOW.min(self.widest));
+                if host.failures < FAILURES_BEFORE_PAUSE {
+                    return None;
+                }
+                own_pause
+            }
+            Some(Overload::Throttled(asked)) => {
+                host.window = 1;
+                asked.map_or(own_pause, |asked| asked.clamp(Duration::from_secs(1), LONGEST_ASKED_PAUSE))
+            }
         };
-        if overload != Some(Overload::Silent) {
-            host.window = 1;
-        }
         host.pauses += u32::from(!is_paused);
         host.idle_from = host.idle_from.max(now + pause);
         Some(pause)

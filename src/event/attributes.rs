@@ -45,6 +45,9 @@ fn give_type(name: &str, value: &mut Value, point_is_decimal: bool) -> Result<()
         ("in_stock", Value::String(text)) => *value = yes_or_no(text)?.into(),
         ("in_stock", other) => *value = yes_or_no(&other.to_string())?.into(),
         ("price", Value::Number(price)) if price.as_f64() >= Some(0.0) => {}
+        ("price", Value::String(text)) if number::may_be_base64(text) => {
+            return Err(format!("got {text:?}, expected a number. For Debezium, set decimal.handling.mode = string"));
+        }
         ("price", Value::String(text)) => *value = number::amount(text, point_is_decimal)?.into(),
         ("price", other) => return Err(format!("got {other}, expected a number of 0 or more")),
         ("group", Value::Number(group)) => *value = group.to_string().into(),

@@ -21,8 +21,13 @@ pub fn is_currency_or_empty(text: &str) -> bool {
     let is_symbol = |c| SYMBOLS.contains(c);
     text.split_whitespace().all(|word| match word.strip_suffix(is_symbol) {
         Some(country) => country.len() <= 3 && country.bytes().all(|byte| byte.is_ascii_uppercase()),
-        None => is_among(CODES, word) || is_among(CUSTOMARY, word),
+        // `GBp` is pence.
+        None => (is_among(CODES, word) && word != "GBp") || is_customary(word),
     })
+}
+
+pub fn is_customary(abbreviation: &str) -> bool {
+    is_among(CUSTOMARY, abbreviation)
 }
 
 pub fn has_three_decimals(code: &str) -> bool {

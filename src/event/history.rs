@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::attributes::{Attributes, for_each_leaf, set_leaf};
 use super::patches::{self, Patches};
-use super::{Accepted, Category, Event, Pairing};
+use super::{Accepted, Category, Event, MAX_EVENT_BYTES, Pairing};
 
 /// An event's place in time: microseconds since 1970, then its order among events of that time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,9 +59,9 @@ impl PhotoRef {
 pub struct ItemHistory {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     upsert: Option<(Stamp, Attributes)>,
-    /// For each attribute that the newest upsert keeps, its value in the newest one that does not. `null` if it had none.
+    /// The last value that an upsert gave to each attribute that the newest one names in `keep`. `null` if it had none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    kept: BTreeMap<String, (Stamp, Value)>,
+    inherited: BTreeMap<String, (Stamp, Value)>,
     #[serde(default, skip_serializing_if = "Patches::is_empty")]
     patches: Patches,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,10 +86,10 @@ impl ItemHistory {
     pub fn record(&mut self, accepted: &Accepted) -> Result<(), String> {
         let stamp = self.stamp(accepted);
         match &accepted.event {
-            Event::ItemUpsert(_) => self.record_upsert(stamp, fields(accepted)),
+            Event::ItemUpsert(_) => self.record_upsert(stamp, fields(accepted))?,
             Event::ItemPatch(_) if Some(stamp) > self.deleted => self.record_patch(stamp, &fields(accepted))?,
             Event::ItemDelete(delete) => {
-                if self.repeats_a_deletion(accepted) {
+                if self.pair_with_deletion(accepted) {
                     return Ok(());
                 }
                 self.deleted = self.deleted.max(Some(stamp));
@@ -100,35 +100,46 @@ impl ItemHistory {
         }
         // An upsert outlives a plain delete, so that a late purge can tell whether it is the older.
         self.upsert.take_if(|upsert| Some(upsert.0) <= self.purged);
-        self.kept.retain(|_, kept| Some(kept.0) > self.purged);
+        self.inherited.retain(|_, (stamp, _)| Some(*stamp) > self.purged);
         Ok(())
     }
 
     fn stamp(&self, accepted: &Accepted) -> Stamp {
+        // Lazily, since an event with an offset needs no search through the patches.
         let patched = std::iter::once_with(|| self.patches.last_at(accepted.time.as_microsecond())).flatten();
         Stamp::of(accepted, patched.chain(self.upserted()).chain(self.deleted))
     }
 
-    fn record_upsert(&mut self, stamp: Stamp, fields: Attributes) {
+    fn record_upsert(&mut self, stamp: Stamp, fields: Attributes) -> Result<(), String> {
         let arrived = (stamp, fields);
-        let (older, newest) = match self.upsert.take() {
-            Some(known) if known.0 > stamp => (Some(arrived), known),
-            known => (known, arrived),
+        let (older, newest) = match &self.upsert {
+            Some(known) if known.0 > stamp => (Some(&arrived), known),
+            known => (known.as_ref(), &arrived),
         };
-        let mut before = std::mem::take(&mut self.kept);
+        let mut inherited = BTreeMap::new();
         for path in kept_by(&newest.1) {
-            let knows_it = older.as_ref().filter(|older| kept_by(&older.1).all(|kept| kept != path));
-            let from_older = knows_it
-                .map(|(stamp, fields)| (*stamp, value_at(fields, &attribute_path(path)).cloned().unwrap_or_default()));
-            let newer = before.remove(path).into_iter().chain(from_older).max_by_key(|(stamp, _)| *stamp);
-            self.kept.extend(newer.map(|value| (path.to_owned(), value)));
+            let mut last = self.inherited.get(path).cloned();
+            if let Some((stamp, fields)) = older
+                && kept_by(fields).all(|kept| kept != path)
+                && last.as_ref().is_none_or(|last| last.0 <= *stamp)
+            {
+                last = Some((*stamp, value_at(fields, &attribute_path(path)).cloned().unwrap_or_default()));
+            }
+            inherited.extend(last.map(|last| (path.to_owned(), last)));
         }
-        self.upsert = Some(newest);
+        if inherited.values().map(|(_, value)| value.to_string().len()).sum::<usize>() > MAX_EVENT_BYTES {
+            return Err(format!("keep: the attributes that it keeps would pass {MAX_EVENT_BYTES} bytes"));
+        }
+        self.inherited = inherited;
+        if Some(stamp) >= self.upserted() {
+            self.upsert = Some(arrived);
+        }
+        Ok(())
     }
 
     fn record_patch(&mut self, stamp: Stamp, fields: &Attributes) -> Result<(), String> {
         if !self.patches.has_room_for(fields) {
-            self.compact();
+            self.forget_spent_removals();
             if !self.patches.has_room_for(fields) {
                 let limit = patches::MAX_BYTES;
                 return Err(format!("the item's patches would pass {limit} bytes: remove some attributes with null"));
@@ -138,7 +149,8 @@ impl ItemHistory {
         Ok(())
     }
 
-    fn repeats_a_deletion(&mut self, accepted: &Accepted) -> bool {
+    /// Counts a deletion or a tombstone. Returns whether it is a tombstone that only repeats a deletion.
+    fn pair_with_deletion(&mut self, accepted: &Accepted) -> bool {
         let Some((pairing, offset)) = accepted.pairing.zip(accepted.offset) else { return false };
         let tombstones = self.tombstones.get_or_insert(Tombstones { awaited: 0, offset: -1 });
         if offset <= tombstones.offset {
@@ -153,10 +165,9 @@ impl ItemHistory {
         is_awaited
     }
 
-    /// Drops what only takes up room. To be called before it is stored.
-    pub fn compact(&mut self) {
-        let kept = Vec::from_iter(self.kept.keys().map(|path| attribute_path(path)));
-        self.patches.forget_idle_removals(|path| {
+    fn forget_spent_removals(&mut self) {
+        let kept = Vec::from_iter(self.inherited.keys().map(|path| attribute_path(path)));
+        self.patches.forget_spent_removals(|path| {
             let is_in_upsert = self.upsert.as_ref().is_some_and(|(_, fields)| value_at(fields, path).is_some());
             is_in_upsert || kept.iter().any(|kept| kept.starts_with(path) || path.starts_with(kept))
         });
@@ -203,8 +214,9 @@ impl ItemHistory {
         let (upserted, named) = self.upsert.as_ref()?;
         let mut fields = Attributes::new();
         for_each_leaf(named, &mut |path, value| set_leaf(&mut fields, path, value.clone()));
+        let kept = Vec::from_iter(kept_by(named).map(attribute_path));
         for (patched, path, value) in self.overlay().iter() {
-            if patched > *upserted || !names(named, path) {
+            if patched > *upserted || !names(named, path) || kept.iter().any(|kept| path.starts_with(kept)) {
                 set_leaf(&mut fields, path, value.clone());
             }
         }
@@ -221,12 +233,12 @@ impl ItemHistory {
         })
     }
 
-    /// What lies over the upsert: its kept values, each as if it were a patch of its own time, and the patches.
+    /// What lies over the upsert: its inherited values, each as if it were a patch of its own time, and the patches.
     fn overlay(&self) -> Cow<'_, Patches> {
         // After a delete, the patches that are left wait for the next upsert.
         let is_present = self.upserted() > self.deleted;
         let mut overlay = if is_present { Cow::Borrowed(&self.patches) } else { Cow::Owned(Patches::default()) };
-        for (path, (stamp, value)) in &self.kept {
+        for (path, (stamp, value)) in &self.inherited {
             if !value.is_null() && (Some(*stamp) > self.deleted || !is_present) {
                 overlay.to_mut().set(*stamp, attribute_path(path), value.clone());
             }

@@ -50,7 +50,8 @@ pub struct ItemUpsert {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub attributes: Option<Attributes>,
-    /// Attributes, by dotted path, that the sender does not know. They stay as the last upsert had them.
+    /// Attributes, by dotted path, that the sender does not know. They stay as they were. A value in `attributes`
+    /// counts only if none was known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(max_items = 32)]
     pub keep: Vec<String>,
@@ -135,7 +136,7 @@ impl ItemUpsert {
     /// For a feed or a table, where saying nothing of stock does not mean that there is some.
     pub fn keep_stock_if_silent(&mut self) {
         let stock = self.attributes.as_ref().and_then(|attributes| attributes.get("in_stock"));
-        if stock.is_none() {
+        if stock.is_none_or(serde_json::Value::is_null) {
             self.keep.push("in_stock".to_owned());
         }
     }
@@ -157,7 +158,7 @@ impl Event {
     }
 
     /// Roughly the bytes that its values take once each is stored with its whole path.
-    pub fn weight(&self) -> usize {
+    pub fn stored_bytes(&self) -> usize {
         let attributes = match self {
             Self::ItemUpsert(upsert) => upsert.attributes.as_ref(),
             Self::ItemPatch(patch) => patch.attributes.as_ref().and_then(Option::as_ref),

@@ -1,6 +1,6 @@
 //! Numbers as people write them.
 
-use super::currency::{has_three_decimals, is_currency_or_empty};
+use super::currency::{has_three_decimals, is_currency_or_empty, is_customary};
 
 /// Reads an amount such as `79.9`, `79,90`, `1,299.00` or `€ 1.299,00`.
 ///
@@ -8,9 +8,6 @@ use super::currency::{has_three_decimals, is_currency_or_empty};
 /// `point_is_decimal`, or its currency has three decimals.
 pub fn amount(text: &str, point_is_decimal: bool) -> Result<f64, String> {
     let unreadable = || format!("got {text:?}, expected an amount such as 79.90");
-    if may_be_base64(text) {
-        return Err(format!("{}. If it is Debezium's, set decimal.handling.mode = string", unreadable()));
-    }
     // A spreadsheet's scientific format.
     if text.contains("E+") || text.contains("E-") {
         let parsed = text.trim().replace(',', ".").parse::<f64>().ok();
@@ -36,7 +33,7 @@ pub fn amount(text: &str, point_is_decimal: bool) -> Result<f64, String> {
 }
 
 /// A positive decimal in base64 begins with a letter, and some read like a price: `ALL4` is 458.16.
-fn may_be_base64(text: &str) -> bool {
+pub fn may_be_base64(text: &str) -> bool {
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
     let is_word = text.bytes().all(|byte| byte.is_ascii_lowercase());
     text.len().is_multiple_of(4) && text.starts_with(char::is_alphabetic) && text.chars().all(is_base64) && !is_word
@@ -48,7 +45,7 @@ fn split_off_units(text: &str) -> Option<(&str, [&str; 2])> {
     let (start, end) = (text.find(is_figure)?, text.rfind(is_figure)? + 1);
     let before = &text[..start];
     // In `Rs.79` the point is the abbreviation's.
-    let ends_a_word = before.ends_with(char::is_alphabetic) && text[start..].starts_with('.');
+    let ends_a_word = is_customary(before) && text[start..].starts_with('.');
     let figures = text[start + usize::from(ends_a_word)..end].trim_start();
     Some((figures, [before, &text[end..]]))
 }
@@ -89,6 +86,7 @@ mod tests {
         {
             assert_eq!(amount(text, false), Ok(1299.5), "{text}");
         }
+        assert_eq!([amount("R499", false), amount("USD.99", false)], [Ok(499.0), Ok(0.99)]);
         assert_eq!(amount("1,299,000", false), Ok(1_299_000.0));
         for text in ["79 EUR", "EUR79", "79,00 zł", "US$ 79", "$79.00 USD", "R 79", "Rs.79", "'79", "79.", "79.0000"] {
             assert_eq!(amount(text, false), Ok(79.0), "{text}");
@@ -102,9 +100,9 @@ mod tests {
             assert!(amount(text, false).unwrap_err().contains("could be 1299 or 1.299"), "{text}");
         }
         for text in ["AIJ4", "ALL4", "HzY=", "AQ=="] {
-            assert!(amount(text, false).unwrap_err().contains("decimal.handling.mode"), "{text}");
+            assert!(may_be_base64(text), "{text}");
         }
-        let with_other_words = ["12K", "1.5M", "2 PCS", "FROM 79", "79 OFF", "10 20 EUR"];
+        let with_other_words = ["12K", "AIJ4", "79 GBp", "1.5M", "2 PCS", "FROM 79", "79 OFF", "10 20 EUR"];
         let broken = ["", "free", "-5", "1.2.3", "1,2.5", "NaN", "1e5", ".", "79 90", "79'90", "79.9 0", "1234,567.00"];
         for text in broken.into_iter().chain(with_other_words) {
             assert!(amount(text, false).is_err(), "{text}");

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::{Accepted, Event, ItemUpsert, attributes};
+use super::{Accepted, Event, attributes};
 
 pub const MAX_EVENT_BYTES: usize = 256 * 1024;
 const MAX_OUTFIT_ITEMS: usize = 1000;
@@ -52,7 +52,7 @@ impl Event {
         match &mut self {
             Self::ItemUpsert(upsert) => {
                 upsert.attributes.iter_mut().try_for_each(attributes::normalise)?;
-                check_kept(upsert)?;
+                check_kept(&upsert.keep)?;
             }
             Self::ItemPatch(patch) => patch.attributes.iter_mut().flatten().try_for_each(attributes::normalise)?,
             Self::OutfitUpsert(outfit) => {
@@ -80,16 +80,13 @@ fn typed<T: DeserializeOwned>(fields: Map<String, Value>, known: &[&str]) -> Res
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
 }
 
-fn check_kept(ItemUpsert { keep, attributes, .. }: &ItemUpsert) -> Result<(), String> {
+fn check_kept(keep: &[String]) -> Result<(), String> {
     if keep.len() > MAX_KEPT {
         return Err(format!("keep: got {} attributes, and the limit is {MAX_KEPT}", keep.len()));
     }
     for path in keep {
         if path.split('.').count() > attributes::MAX_DEPTH {
             return Err(format!("keep: a path nests deeper than {} levels", attributes::MAX_DEPTH));
-        }
-        if attributes.as_ref().is_some_and(|given| attributes::leaf(given, path).is_some()) {
-            return Err(format!("keep: {path:?} has a value in attributes too, so leave out one of them"));
         }
     }
     Ok(())

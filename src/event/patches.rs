@@ -11,8 +11,9 @@ use super::attributes::{Attributes, for_each_leaf};
 
 /// Patches could otherwise grow an item without end.
 pub const MAX_BYTES: usize = 1 << 20;
-/// For removals that hide nothing. All that they do is hold off an older patch that arrives late.
-const IDLE_REMOVAL_BYTES: usize = 64 << 10;
+/// What is left, when room is needed, of the nulls for attributes that the upsert lacks. Such a null matters only if
+/// an older event arrives late.
+const SPENT_REMOVAL_BYTES: usize = 128 << 10;
 
 type Path = Vec<String>;
 
@@ -137,17 +138,18 @@ impl Patches {
         }
     }
 
-    /// Keeps only the newest of the removals that hide nothing.
-    pub fn forget_idle_removals(&mut self, hides_something: impl Fn(&[String]) -> bool) {
-        if !std::mem::take(&mut self.has_new_removals) || self.bytes <= IDLE_REMOVAL_BYTES {
+    /// Keeps only the newest of the nulls that remove nothing.
+    pub fn forget_spent_removals(&mut self, removes_something: impl Fn(&[String]) -> bool) {
+        if !std::mem::take(&mut self.has_new_removals) || self.bytes <= SPENT_REMOVAL_BYTES {
             return;
         }
-        let mut idle = Vec::from_iter(self.iter().filter(|(_, path, value)| value.is_null() && !hides_something(path)));
-        idle.sort_by_key(|&(stamp, ..)| std::cmp::Reverse(stamp));
+        let mut spent =
+            Vec::from_iter(self.iter().filter(|(_, path, value)| value.is_null() && !removes_something(path)));
+        spent.sort_by_key(|&(stamp, ..)| std::cmp::Reverse(stamp));
         let (mut so_far, mut oldest) = (0, Vec::new());
-        for (_, path, value) in idle {
+        for (_, path, value) in spent {
             so_far += bytes(path, value);
-            if so_far > IDLE_REMOVAL_BYTES {
+            if so_far > SPENT_REMOVAL_BYTES {
                 oldest.push(path.to_vec());
             }
         }

@@ -71,7 +71,7 @@ pub async fn clear_rejects(
     State(catalog): State<Catalog>,
     InQuery(page): InQuery<RejectsPage>,
 ) -> Result<Json<Count>, Problem> {
-    Ok(Json(Count { count: catalog.forget_rejects(&[0..=page.before.unwrap_or(i64::MAX).saturating_sub(1)]).await? }))
+    Ok(Json(Count { count: catalog.forget_rejects_up_to(page.before.unwrap_or(i64::MAX).saturating_sub(1)).await? }))
 }
 
 #[derive(Deserialize, IntoParams)]

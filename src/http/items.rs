@@ -28,7 +28,7 @@ const SEARCHED_BATCHES: usize = 20;
 pub struct Item {
     id: ItemId,
     category: Category,
-    /// With the read token a URL has no query, and a path is left out.
+    /// With the read token a URL has no query, and a path or a URL that is signed in its path is left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,8 +66,13 @@ fn shown_location(photo: &PhotoRef, access: Access) -> Option<String> {
     let whole = url.clone();
     url.set_username("").and(url.set_password(None)).ok()?;
     if access != Access::Write {
-        // It may be a signature.
+        // Most hosts put a signature in the query, and image services in a folder's name.
+        let may_be_signature = |folder: &str| folder.starts_with("s--") || folder.len() >= 22;
+        if url.path_segments()?.rev().skip(1).any(may_be_signature) {
+            return None;
+        }
         url.set_query(None);
+        url.set_fragment(None);
     }
     Some(if url == whole { photo.location.clone() } else { url.into() })
 }

@@ -60,7 +60,12 @@ fn add_to_filter(filter: &mut Map<String, Value>, path: &str, wanted: Value) -> 
     let as_list = |value| if let Value::Array(values) = value { values } else { vec![value] };
     let both = match (filter.remove(path), wanted) {
         (None, wanted) => wanted,
-        (Some(Value::Object(bounds)), Value::Object(more)) => bounds.into_iter().chain(more).collect(),
+        (Some(Value::Object(bounds)), Value::Object(more)) => {
+            if let Some(bound) = more.keys().find(|&bound| bounds.contains_key(bound)) {
+                return Err(format!("filter.{path}.{bound} is given twice"));
+            }
+            bounds.into_iter().chain(more).collect()
+        }
         (Some(Value::Object(_)), _) | (_, Value::Object(_)) => {
             return Err(format!("filter.{path}: give it values or bounds, and not both"));
         }

@@ -23,18 +23,18 @@ const MAX_HEAD_BYTES: usize = 80 << 10;
 
 /// Since when a connection has waited for its client. `None` while the daemon works on a request.
 #[derive(Clone)]
-pub struct Waiting(Arc<Mutex<Option<Instant>>>);
+pub struct IdleSince(Arc<Mutex<Option<Instant>>>);
 
-impl Waiting {
+impl IdleSince {
     fn since(&self) -> Option<Instant> {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn start(&self) {
+    pub fn mark_idle(&self) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
     }
 
-    pub fn end(&self) {
+    pub fn mark_busy(&self) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
@@ -42,7 +42,7 @@ impl Waiting {
 #[derive(Default)]
 struct Connections {
     tasks: JoinSet<hyper::Result<()>>,
-    open: HashMap<task::Id, (Waiting, AbortHandle)>,
+    open: HashMap<task::Id, (IdleSince, AbortHandle)>,
 }
 
 impl Connections {
@@ -68,7 +68,8 @@ pub async fn serve(mut listener: TcpListener, router: Router, settings: HttpSett
     http.timer(TokioTimer::new()).header_read_timeout(settings.idle_time()).max_buf_size(MAX_HEAD_BYTES);
     // Giving it its state turns its handlers into services once, and not for each request.
     let routes = TowerToHyperService::new(router.with_state::<()>(()));
-    let (mut connections, graceful) = (Connections::default(), GracefulShutdown::new());
+    let mut connections = Connections::default();
+    let graceful = GracefulShutdown::new();
 
     while let Some((stream, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         if !connections.make_room(most) {
@@ -79,8 +80,9 @@ pub async fn serve(mut listener: TcpListener, router: Router, settings: HttpSett
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(settings.idle_time()));
 
-        let waiting = Waiting(Arc::new(Mutex::new(Some(Instant::now()))));
-        let (routes, for_requests) = (routes.clone(), waiting.clone());
+        let waiting = IdleSince(Arc::new(Mutex::new(Some(Instant::now()))));
+        let routes = routes.clone();
+        let for_requests = waiting.clone();
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(for_requests.clone());
             routes.call(request)

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tracing::info;
 
 use self::batch::{Batch, Embedder};
-use self::replace::Replacing;
+use self::replace::ReplacementState;
 use crate::catalog::{Catalog, IndexProgress, Lease, Library, Lineup, ModelNumber};
 use crate::fault::{Fault, Result, restart};
 use crate::index::Index;
@@ -47,7 +47,7 @@ struct Follower {
     has_caught_up: bool,
     checked: Instant,
     untidy: usize,
-    replacing: Replacing,
+    replacing: ReplacementState,
 }
 
 impl Indexer {
@@ -137,7 +137,9 @@ impl Indexer {
         let (catalog, library, workers) = (self.catalog.clone(), self.library.clone(), self.workers.clone());
         let replacing = match &mut known {
             Some(known) => std::mem::take(&mut known.replacing),
-            None => Replacing::new(self.index.is_unverified(number).await?, self.catalog.index_erased(number).await?),
+            None => {
+                ReplacementState::new(self.index.is_unverified(number).await?, self.catalog.index_erased(number).await?)
+            }
         };
         let mut follower = Follower {
             embedder: Embedder { catalog, library, workers, number, model },

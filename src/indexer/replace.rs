@@ -14,30 +14,30 @@ use crate::telemetry::pulse;
 const LEAST_PAUSE: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
-pub struct Replacing {
+pub struct ReplacementState {
     /// Whether the index that serves may have been damaged unnoticed.
     is_unverified: bool,
     /// The last purge of which the index that serves holds nothing.
-    erased: i64,
-    under_way: Option<UnderWay>,
+    last_erased_purge: i64,
+    build: Option<Build>,
     not_before: Option<Instant>,
 }
 
-struct UnderWay {
+struct Build {
     index: Box<dyn Replacement>,
     reached: i64,
     last_purge: i64,
     started: Instant,
 }
 
-impl Replacing {
-    pub fn new(is_unverified: bool, erased: i64) -> Self {
-        Self { is_unverified, erased, ..Self::default() }
+impl ReplacementState {
+    pub fn new(is_unverified: bool, last_erased_purge: i64) -> Self {
+        Self { is_unverified, last_erased_purge, ..Self::default() }
     }
 
     fn is_due(&self, lineup: &Lineup) -> bool {
         let has_paused = self.not_before.is_none_or(|time| Instant::now() >= time);
-        has_paused && (self.is_unverified || self.erased < lineup.last_purge)
+        has_paused && (self.is_unverified || self.last_erased_purge < lineup.last_purge)
     }
 }
 
@@ -46,16 +46,16 @@ impl Indexer {
     pub(super) async fn replace(&self, lease: &Lease, follower: &mut Follower, lineup: &Lineup) -> Result<bool> {
         let Follower { embedder, progress, replacing, .. } = follower;
         let number = embedder.number;
-        if replacing.under_way.is_none() && progress.is_ready() && replacing.is_due(lineup) {
+        if replacing.build.is_none() && progress.is_ready() && replacing.is_due(lineup) {
             let Some(index) = self.index.start_replacement(number, embedder.model.shape()).await? else {
-                replacing.erased = lineup.last_purge;
+                replacing.last_erased_purge = lineup.last_purge;
                 return Ok(false);
             };
             info!(model = number.0, "replacing an index");
             let started = Instant::now();
-            replacing.under_way = Some(UnderWay { index, reached: 0, last_purge: lineup.last_purge, started });
+            replacing.build = Some(Build { index, reached: 0, last_purge: lineup.last_purge, started });
         }
-        let Some(mut next) = replacing.under_way.take() else { return Ok(false) };
+        let Some(mut next) = replacing.build.take() else { return Ok(false) };
         let _busy = pulse::busy("indexer");
         for _ in 0..BATCHES_IN_A_TURN {
             let batch = embedder.batch_after(next.reached).await?;
@@ -65,11 +65,11 @@ impl Indexer {
                 return self.switch_to(next, lease, follower).await.map(|()| false);
             }
         }
-        replacing.under_way = Some(next);
+        replacing.build = Some(next);
         Ok(true)
     }
 
-    async fn switch_to(&self, next: UnderWay, lease: &Lease, follower: &mut Follower) -> Result<()> {
+    async fn switch_to(&self, next: Build, lease: &Lease, follower: &mut Follower) -> Result<()> {
         let number = follower.embedder.number;
         follower.progress.claimed = follower.progress.claimed.max(next.reached);
         self.catalog.advance_index(lease, number, follower.progress).await?;
@@ -79,8 +79,11 @@ impl Indexer {
         self.catalog.record_index_erased(lease, number, next.last_purge).await?;
 
         let not_before = Instant::now() + next.started.elapsed().max(LEAST_PAUSE);
-        follower.replacing =
-            Replacing { erased: next.last_purge, not_before: Some(not_before), ..Replacing::default() };
+        follower.replacing = ReplacementState {
+            last_erased_purge: next.last_purge,
+            not_before: Some(not_before),
+            ..ReplacementState::default()
+        };
         follower.ahead = None;
         Ok(())
     }

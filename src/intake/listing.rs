@@ -16,8 +16,12 @@ pub fn feed_at(file: &Path) -> std::io::Result<String> {
     Ok(if goes_up { file.canonicalize()? } else { std::path::absolute(file)? }.display().to_string())
 }
 
-/// Whether `part` is more than a fifth of `whole`, beyond which nothing is removed unasked.
-fn is_much(part: usize, whole: usize) -> bool {
+/// A pipe's path says nothing of what comes through it.
+pub fn is_anonymous(feed: &str) -> bool {
+    ["/dev/std", "/dev/fd/", "/proc/"].iter().any(|start| feed.starts_with(start))
+}
+
+fn exceeds_a_fifth(part: usize, whole: usize) -> bool {
     5 * part > whole
 }
 
@@ -26,7 +30,9 @@ fn is_much(part: usize, whole: usize) -> bool {
 pub struct Listing {
     pub items: HashSet<ItemId>,
     /// How many items it had before.
-    pub before: usize,
+    pub previous_count: usize,
+    /// The feed of release 0.1 that it carries on.
+    former_name: Option<String>,
     /// Whether a row that may list an item was too broken to tell which.
     pub has_gaps: bool,
     /// The time of its oldest event, so that a removal undoes nothing that came later.
@@ -42,40 +48,50 @@ impl Listing {
         self.time = events.iter().flatten().map(|accepted| accepted.time).chain(self.time).min();
     }
 
-    /// Version 0.1 knew a feed by its file's bare name. The file that lists nearly all of such a feed becomes it,
-    /// and any other of that name takes over only what it lists.
-    pub async fn take_over(&mut self, catalog: &Catalog, feed: &str, bare_name: &str) -> Result<()> {
-        let earlier = catalog.feed_items(bare_name).await?;
-        if earlier.is_empty() || catalog.feed_ending(bare_name).await?.is_some() {
-            return Ok(());
+    /// Release 0.1 knew a feed by its file's bare name. A file that lists nearly all of such a feed carries it on.
+    /// Returns those of that feed's items that it does not list.
+    pub async fn find_former_feed(&mut self, catalog: &Catalog, bare_name: &str) -> Result<Vec<ItemId>> {
+        let mut unlisted = catalog.feed_items(bare_name).await?;
+        let all = unlisted.len();
+        unlisted.retain(|id| !self.items.contains(id));
+        if all > 0 && !exceeds_a_fifth(unlisted.len(), all) {
+            self.previous_count = self.previous_count.max(all);
+            self.former_name = Some(bare_name.to_owned());
         }
-        let all = earlier.len();
-        let (listed, unlisted): (Vec<_>, Vec<_>) = earlier.into_iter().partition(|id| self.items.contains(id));
-        if is_much(unlisted.len(), all) {
-            return catalog.take_from_feed(bare_name, &listed).await;
+        Ok(unlisted)
+    }
+
+    /// A file that does not carry on the former feed of its name takes over only what it lists.
+    pub async fn take_over(&self, catalog: &Catalog, feed: &str, bare_name: &str, unlisted: &[ItemId]) -> Result<()> {
+        if self.former_name.is_none() {
+            return catalog.take_from_feed(bare_name, &Vec::from_iter(self.items.iter().cloned())).await;
         }
-        self.before = self.before.max(all);
-        catalog.add_to_feed(feed, &unlisted).await?;
+        catalog.add_to_feed(feed, unlisted).await?;
         catalog.forget_feed(bare_name).await.map(drop)
     }
 }
 
 /// The items that a feed has listed before and no longer does.
 pub struct Dropped<'a> {
-    feed: &'a str,
-    listing: &'a Listing,
+    pub feed: &'a str,
+    pub listing: &'a Listing,
     pub to_remove: Vec<ItemId>,
     /// Those that stay, under the name of another feed that lists them.
     pub elsewhere: BTreeMap<String, Vec<ItemId>>,
 }
 
 impl<'a> Dropped<'a> {
-    pub async fn by(feed: &'a str, listings: &'a Listings, catalog: &Catalog) -> Result<Self> {
+    pub async fn find(feed: &'a str, listings: &'a Listings, catalog: &Catalog) -> Result<Self> {
         let listing = &listings[feed];
         let mut items = catalog.feed_items(feed).await?;
+        if let Some(former) = &listing.former_name {
+            // Only a dry run has not taken them over.
+            items.extend(catalog.feed_items(former).await?);
+        }
         items.retain(|id| !listing.items.contains(id));
         let mut in_other_imports = catalog.listings_of(&items).await?;
-        in_other_imports.retain(|(_, other)| !listings.contains_key(other));
+        in_other_imports
+            .retain(|(_, other)| !listings.contains_key(other) && Some(other) != listing.former_name.as_ref());
         let in_other_imports: HashMap<String, String> = in_other_imports.into_iter().collect();
 
         let mut dropped = Self { feed, listing, to_remove: Vec::new(), elsewhere: BTreeMap::new() };
@@ -89,12 +105,13 @@ impl<'a> Dropped<'a> {
         Ok(dropped)
     }
 
-    pub fn is_much(&self) -> bool {
-        is_much(self.to_remove.len(), self.listing.before)
+    pub fn exceeds_a_fifth(&self) -> bool {
+        exceeds_a_fifth(self.to_remove.len(), self.listing.previous_count)
     }
 
     /// Returns how many of the removals lost to a newer event.
-    pub async fn remove(&self, catalog: &Catalog, time: Timestamp) -> Result<usize> {
+    pub async fn remove(&self, catalog: &Catalog) -> Result<usize> {
+        let Some(time) = self.listing.time else { return Ok(self.to_remove.len()) };
         let delete = |id: &ItemId| {
             let event = Event::ItemDelete(ItemDelete { id: id.clone(), purge: false, time: None });
             event.accept(time).map(Ok).map_err(|reason| Fault::Fatal(anyhow::anyhow!(reason)))

@@ -91,7 +91,10 @@ pub fn read(
         None if is_deletion && !mapping.deleted.0.is_empty() => match id_in_key(mapping, key) {
             Ok(id) => id,
             // The record before it has made the deletion, or was rejected.
-            Err(_) if record.is_null() => return Ok(None),
+            Err(misread) if record.is_null() => {
+                tracing::warn!(topic = mapping.topic, "a tombstone is passed over, since {}", misread.reason());
+                return Ok(None);
+            }
             Err(_) => return Err(Misread::Invalid(debezium::DELETION_WITHOUT_ID.to_owned())),
         },
         None if is_deletion || mapping.id.0.is_empty() => id_in_key(mapping, key)?,

@@ -3,11 +3,13 @@
 use std::io::Cursor;
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 use moxcms::ColorProfile;
 
 use super::{Cause, Frame, PhotoError, apart, avif, colour};
 
+/// A small file can hold a colour profile or text that inflates to hundreds of megabytes.
+const MAX_PNG_METADATA_BYTES: u64 = 16 << 20;
 const MIN_SIDE: u32 = 16;
 pub(super) const MAX_PIXELS: u64 = 64_000_000;
 
@@ -20,8 +22,13 @@ impl Frame {
         if avif::is_avif(bytes) {
             return apart::decode_avif(bytes);
         }
-        let mut decoder =
-            ImageReader::with_format(Cursor::new(bytes), format(bytes)?).into_decoder().map_err(broken)?;
+        let mut reader = ImageReader::with_format(Cursor::new(bytes), format(bytes)?);
+        if reader.format() == Some(ImageFormat::Png) {
+            let mut limits = Limits::default();
+            limits.max_alloc = Some(MAX_PNG_METADATA_BYTES);
+            reader.limits(limits);
+        }
+        let mut decoder = reader.into_decoder().map_err(broken)?;
         let size = decoder.dimensions();
         check_size(size)?;
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);

@@ -30,8 +30,15 @@ fn nanoseconds(file: &[u8]) -> Option<u64> {
     if avif::is_avif(file) {
         return avif::coded_pixels(file).ok().map(|pixels| 40 * pixels);
     }
-    let reader = ImageReader::new(Cursor::new(file)).with_guessed_format().ok()?;
-    let for_a_pixel = if reader.format()? == ImageFormat::Jpeg { 7 } else { 15 };
-    let (width, height) = reader.into_dimensions().ok()?;
+    let format = image::guess_format(file).ok()?;
+    let for_a_pixel = if format == ImageFormat::Jpeg { 7 } else { 15 };
+    let (width, height) = match format {
+        // Its decoder would first inflate the colour profile.
+        ImageFormat::Png => {
+            let number_at = |at: usize| Some(u32::from_be_bytes(*file.get(at..)?.first_chunk()?));
+            (number_at(16)?, number_at(20)?)
+        }
+        _ => ImageReader::with_format(Cursor::new(file), format).into_dimensions().ok()?,
+    };
     Some(for_a_pixel * u64::from(width.saturating_mul(height)))
 }

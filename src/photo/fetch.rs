@@ -64,7 +64,7 @@ impl Fetcher {
                 .map_err(|error| Cause::Unavailable.because(error))?
         };
         let too_slow = |_| PhotoError {
-            overload: Some(Overload::Silent),
+            overload: Some(Overload::Down),
             ..Cause::Unavailable.because(format!("no photo within {} s", self.timeout.as_secs()))
         };
         tokio::time::timeout(self.timeout, fetch).await.map_err(too_slow)?
@@ -134,9 +134,11 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, PhotoError> {
             StatusCode::BAD_REQUEST | StatusCode::URI_TOO_LONG => Cause::Invalid,
             _ => Cause::Unavailable,
         };
-        let wait = retry_after(&response);
-        let is_throttled = status == StatusCode::TOO_MANY_REQUESTS || (status.is_server_error() && wait.is_some());
-        let overload = is_throttled.then_some(Overload::Throttled(wait));
+        let overload = match (status.as_u16(), retry_after(&response)) {
+            (429, wait) | (500.., wait @ Some(_)) => Some(Overload::Throttled(wait)),
+            (502..=504, None) => Some(Overload::Down),
+            _ => None,
+        };
         return Err(PhotoError { overload, ..cause.because(format!("the host answered {status}")) });
     }
     check_length(response.content_length().unwrap_or(0))?;
@@ -163,7 +165,8 @@ fn transport_error(error: reqwest::Error) -> PhotoError {
     let causes = || std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
     let refusal = causes().find_map(|cause| cause.downcast_ref::<PhotoError>()).cloned();
     refusal.unwrap_or_else(|| {
-        Cause::Unavailable.because(causes().map(|cause| cause.to_string()).collect::<Vec<_>>().join(": "))
+        let reason = causes().map(|cause| cause.to_string()).collect::<Vec<_>>().join(": ");
+        PhotoError { overload: Some(Overload::Down), ..Cause::Unavailable.because(reason) }
     })
 }
 

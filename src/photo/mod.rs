@@ -38,8 +38,8 @@ pub struct PhotoError {
 /// A sign that a host should be asked for less.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Overload {
-    /// It did not deliver in time.
-    Silent,
+    /// It did not deliver in time, could not be reached, or its gateway says so.
+    Down,
     /// It said so, and perhaps for how long.
     Throttled(Option<Duration>),
 }

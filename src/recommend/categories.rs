@@ -3,70 +3,100 @@
 use super::{QueryError, Recommender};
 use crate::event::Category;
 use crate::event::keywords::garment;
+use crate::index::{Condition, Field, Search};
 
 /// Comparing a name with every category takes time, so only the start of the first few unknown ones is compared.
 const UNKNOWN_EXPLAINED: usize = 5;
 const COMPARED_CHARS: usize = 24;
 
 #[derive(Default)]
-pub struct Named {
-    /// For each name, the categories that are spelled so but for case and spacing, its very own first. Or else itself.
-    pub spellings: Vec<Vec<Category>>,
-    /// Of names that no category has, and that are no mere slip.
+pub struct ResolvedCategories {
+    /// One for each name, as the catalog spells it. A name that the catalog does not have stays as it is.
+    pub categories: Vec<Category>,
     pub warnings: Vec<String>,
+}
+
+/// What the catalog has for some names.
+struct Found {
+    /// For each name, the categories that differ from it only in case and spacing. An exact match comes first.
+    spellings: Vec<Vec<Category>>,
+    warnings: Vec<String>,
+    has_typo: bool,
 }
 
 fn folded(category: &Category) -> String {
     Vec::from_iter(category.as_str().split_whitespace()).join(" ").to_lowercase()
 }
 
-/// `sheos` is a slip for `shoes`. `skirts` is not one for `shirts`, nor `c3` for `c1`: the shop may just have none.
-fn is_slip(name: &str, nearest: &str) -> bool {
+/// `sheos` is a typo for `shoes`. `skirts` is not one for `shirts`, nor `c3` for `c1`: the shop may just have none.
+fn is_typo(name: &str, nearest: &str) -> bool {
     let digits = |text: &str| String::from_iter(text.chars().filter(char::is_ascii_digit));
+    let is_close = strsim::osa_distance(name, nearest) <= name.chars().count() / 4 && digits(name) == digits(nearest);
     let is_another_garment = garment(name).is_some() && name.trim_end_matches('s') != nearest.trim_end_matches('s');
-    strsim::osa_distance(name, nearest) <= name.chars().count() / 4
-        && digits(name) == digits(nearest)
-        && !is_another_garment
+    is_close && !is_another_garment
+}
+
+fn find(names: &[Category], known: Vec<Category>) -> Found {
+    let known = Vec::from_iter(known.into_iter().map(|category| (folded(&category), category)));
+    let start = |text: &str| String::from_iter(text.chars().take(COMPARED_CHARS));
+    let mut found = Found { spellings: Vec::new(), warnings: Vec::new(), has_typo: false };
+    for name in names {
+        let wanted = folded(name);
+        let same = known.iter().filter(|(spelling, _)| *spelling == wanted);
+        let mut spellings = Vec::from_iter(same.map(|(_, category)| category.clone()));
+        spellings.sort_by_key(|category| category != name);
+        if spellings.is_empty() && found.warnings.len() < UNKNOWN_EXPLAINED {
+            let mut warning = format!("The catalog has no category {:?}.", name.as_str());
+            let nearest = known.iter().min_by_key(|(other, _)| strsim::osa_distance(&start(&wanted), &start(other)));
+            if let Some((spelling, nearest)) = nearest {
+                warning += &format!(" The nearest is {:?}.", nearest.as_str());
+                found.has_typo |= is_typo(&wanted, spelling);
+            }
+            found.warnings.push(warning);
+        }
+        found.spellings.push(spellings);
+    }
+    found
 }
 
 impl Recommender {
-    pub(super) async fn categories_named(&self, names: &[Category]) -> Result<Named, QueryError> {
-        let mut named = Named::default();
+    /// A typo fails the request only if no name is left, so that a page that asks for several keeps its others.
+    pub(super) async fn categories_named(&self, names: &[Category]) -> Result<ResolvedCategories, QueryError> {
         if names.is_empty() {
-            return Ok(named);
+            return Ok(ResolvedCategories::default());
         }
-        let known = Vec::from_iter(self.catalog.categories().await?.into_iter().map(|known| (folded(&known), known)));
-        for name in names {
-            let wanted = folded(name);
-            let same = known.iter().filter(|(spelling, _)| *spelling == wanted);
-            let mut spellings = Vec::from_iter(same.map(|(_, category)| category.clone()));
-            spellings.sort_by_key(|category| category != name);
-            if spellings.is_empty() {
-                spellings.push(name.clone());
-                if named.warnings.len() < UNKNOWN_EXPLAINED {
-                    named.warnings.push(explain_unknown(name, &known)?);
-                }
-            }
-            named.spellings.push(spellings);
+        let mut found = find(names, self.catalog.categories_like(names).await?);
+        if !found.warnings.is_empty() {
+            let all = self.catalog.categories().await?;
+            let names = names.to_vec();
+            found = self.scheduler.ordinary.run(move || find(&names, all)).await?;
         }
-        Ok(named)
+        if found.has_typo && found.spellings.iter().all(Vec::is_empty) {
+            return Err(QueryError::Invalid(found.warnings.join(" ")));
+        }
+        let mut categories = Vec::new();
+        for (name, spellings) in names.iter().zip(found.spellings) {
+            categories.push(self.spelling_in_use(spellings).await?.unwrap_or_else(|| name.clone()));
+        }
+        Ok(ResolvedCategories { categories, warnings: found.warnings })
     }
 
     pub async fn category_named(&self, name: Category) -> Result<Category, QueryError> {
-        Ok(self.categories_named(&[name]).await?.spellings.remove(0).remove(0))
+        Ok(self.categories_named(&[name]).await?.categories.remove(0))
     }
-}
 
-fn explain_unknown(name: &Category, known: &[(String, Category)]) -> Result<String, QueryError> {
-    let start = |text: &str| String::from_iter(text.chars().take(COMPARED_CHARS));
-    let wanted = folded(name);
-    let wanted_start = start(&wanted);
-    let unknown = format!("The catalog has no category {:?}.", name.as_str());
-    match known.iter().min_by_key(|(spelling, _)| strsim::osa_distance(&wanted_start, &start(spelling))) {
-        Some((spelling, nearest)) if is_slip(&wanted, spelling) => {
-            Err(QueryError::Invalid(format!("{unknown} Did you mean {:?}?", nearest.as_str())))
+    /// The first that has an item, since a spelling stays listed after its last item has left it.
+    async fn spelling_in_use(&self, spellings: Vec<Category>) -> Result<Option<Category>, QueryError> {
+        if spellings.len() > 1 {
+            let live = self.lineup().await?.live;
+            let style = vec![0.0; self.library.model(live).await?.shape().style];
+            for spelling in &spellings {
+                let conditions = vec![Condition::Text(Field::CATEGORY, vec![spelling.to_string()])];
+                if !self.index.nearest(live, Search { style: style.clone(), conditions, limit: 1 }).await?.is_empty() {
+                    return Ok(Some(spelling.clone()));
+                }
+            }
         }
-        Some((_, nearest)) => Ok(format!("{unknown} The nearest is {:?}.", nearest.as_str())),
-        None => Ok(unknown),
+        Ok(spellings.into_iter().next())
     }
 }

@@ -27,13 +27,13 @@ const COSTLY_NICENESS: i32 = 10;
 #[derive(Default)]
 pub struct Cost {
     pub searches: usize,
-    /// What every search filters by.
+    /// How many of the searches the caller did not ask for. A shop with many categories must not make every query costly.
+    pub default_searches: usize,
+    /// The numbers and texts that every search filters by.
     pub numbers: usize,
     pub texts: usize,
-    /// That are embedded.
-    pub items: usize,
-    /// That are scored.
-    pub pairs: usize,
+    pub items_embedded: usize,
+    pub pairs_scored: usize,
 }
 
 impl Cost {
@@ -49,25 +49,35 @@ impl Cost {
         }
     }
 
+    pub fn require_within_limit(&self) -> Result<(), QueryError> {
+        match self.total() {
+            ..=MAX_COST => Ok(()),
+            total => Err(QueryError::Invalid(format!(
+                "The query would cost as much as {total} searches, and the limit is {MAX_COST}: \
+                 name fewer categories, or filter by fewer values or by a range."
+            ))),
+        }
+    }
+
     fn total(&self) -> usize {
         let search = 1 + self.numbers / NUMBERS_FOR_A_SEARCH + self.texts / TEXTS_FOR_A_SEARCH;
-        self.searches * search + self.items / ITEMS_FOR_A_SEARCH + self.pairs / PAIRS_FOR_A_SEARCH
+        self.searches * search + self.items_embedded / ITEMS_FOR_A_SEARCH + self.pairs_scored / PAIRS_FOR_A_SEARCH
     }
 }
 
 pub struct Scheduler {
     /// From any other thread, each product would wait its turn in a pool that VGG-16 may be using.
-    ordinary: Arc<Workers>,
+    pub ordinary: Arc<Workers>,
     pub low_priority: Arc<Workers>,
     costly: Gate,
 }
 
 /// One query's share of the processor.
 #[derive(Clone)]
-pub struct Allowance {
+pub struct QueryPermit {
     pub workers: Arc<Workers>,
     searches: Arc<Semaphore>,
-    /// A costly query's.
+    /// Only a costly query has one.
     turn: Option<Arc<Turn>>,
 }
 
@@ -81,24 +91,20 @@ impl Scheduler {
     }
 
     /// A costly query waits for its turn, and then searches one category at a time.
-    pub async fn admit(&self, cost: &Cost) -> Result<Allowance, QueryError> {
-        let (workers, searches, turn) = match cost.total() {
-            ..=ORDINARY_COST => (&self.ordinary, SEARCHES_AT_ONCE, None),
-            total if total <= MAX_COST => (&self.low_priority, 1, Some(Arc::new(self.costly.enter().await?))),
-            total => {
-                return Err(QueryError::Invalid(format!(
-                    "The query would cost as much as {total} searches, and the limit is {MAX_COST}: \
-                     name fewer categories, or filter by fewer values or by a range."
-                )));
-            }
+    pub async fn admit(&self, cost: &Cost) -> Result<QueryPermit, QueryError> {
+        cost.require_within_limit()?;
+        let (workers, searches, turn) = if cost.total() <= ORDINARY_COST + cost.default_searches {
+            (&self.ordinary, SEARCHES_AT_ONCE, None)
+        } else {
+            (&self.low_priority, 1, Some(Arc::new(self.costly.enter().await?)))
         };
-        Ok(Allowance { workers: workers.clone(), searches: Arc::new(Semaphore::new(searches)), turn })
+        Ok(QueryPermit { workers: workers.clone(), searches: Arc::new(Semaphore::new(searches)), turn })
     }
 }
 
-impl Allowance {
+impl QueryPermit {
     /// Waits until another category may be searched.
-    pub async fn next_category(&self) -> SemaphorePermit<'_> {
+    pub async fn search_slot(&self) -> SemaphorePermit<'_> {
         self.searches.acquire().await.expect("it is never closed")
     }
 

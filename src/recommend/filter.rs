@@ -36,6 +36,7 @@ pub(super) fn condition(path: &str, wanted: &Value) -> Result<Condition, String>
         {
             return Err(format!("write a bound as {{\"{attribute}\": {{\"{bound}\": 100}}}}"));
         }
+        _ if path.starts_with("price.") => return Err("expected gt, gte, lt or lte after price".to_owned()),
         _ => Field::attribute(&Vec::from_iter(path.split('.'))).ok_or("expected a dotted path such as size.eu")?,
     };
     let is_word = |value: &Value| value.as_str().is_some_and(|text| number::plain(text).is_none());
@@ -53,7 +54,7 @@ pub(super) fn condition(path: &str, wanted: &Value) -> Result<Condition, String>
     }
 }
 
-fn listed(wanted: &Value) -> &[Value] {
+pub(super) fn listed(wanted: &Value) -> &[Value] {
     wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice)
 }
 

@@ -20,7 +20,7 @@ pub use request::{
     Unusable,
 };
 
-use self::cost::{Allowance, Scheduler};
+use self::cost::Scheduler;
 use crate::catalog::{Catalog, EncodedItem, ItemState, Library, Lineup, ModelNumber};
 use crate::event::attributes::{leaf, set_leaf};
 use crate::event::{Attributes, ItemId};
@@ -28,6 +28,7 @@ use crate::fault::Fault;
 use crate::gate::Full;
 use crate::index::{Condition, Index, Point, Search};
 use crate::model::Model;
+use crate::workers::Workers;
 
 const MAX_LISTED: usize = 100;
 
@@ -144,13 +145,13 @@ impl Recommender {
         model: &Arc<Model>,
         ids: BTreeSet<&ItemId>,
         hidden: &[String],
-        allowance: &Allowance,
+        workers: &Workers,
     ) -> Result<(HashMap<ItemId, Point>, Vec<Skipped>), Fault> {
         let mut items = self.catalog.encoded_items(&Vec::from_iter(ids.iter().copied())).await?;
         items.retain(|item| item.present && !hidden.iter().any(|id| id == item.id.as_str()));
         self.library.prepare(number, model, items.iter_mut().collect()).await?;
         let model = model.clone();
-        let points = allowance.workers.run(move || {
+        let points = workers.run(move || {
             let embeddings = model.embed(&Vec::from_iter(items.iter().map(Into::into)))?;
             let point = |(item, embedding): (EncodedItem, _)| {
                 (item.id, Point { category: item.category, attributes: item.attributes, embedding })

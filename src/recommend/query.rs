@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use uuid::Uuid;
 
-use super::cost::Allowance;
+use super::cost::QueryPermit;
 use super::{MAX_LISTED, Match, Recommender};
 use crate::catalog::ModelNumber;
 use crate::event::Category;
@@ -30,7 +30,7 @@ const CLOSE_BEHIND: f32 = 0.3;
 #[derive(Clone)]
 pub struct Query<'a> {
     pub recommender: &'a Recommender,
-    pub allowance: Allowance,
+    pub permit: QueryPermit,
     pub number: ModelNumber,
     pub model: Arc<Model>,
     pub basket: Arc<[Embedding]>,
@@ -63,21 +63,21 @@ fn lanes(categories: &[Category]) -> Vec<Lane> {
 }
 
 impl Query<'_> {
-    pub fn go_deep(&mut self, categories: usize) {
+    pub fn set_rerank_depth(&mut self, categories: usize) {
         if self.model.reranker().is_some() && self.model.style_weight > 0.0 {
-            let pairs_for_each = self.basket.len() * categories.clamp(1, MAX_LISTED);
+            let pairs_for_each = self.basket.len() * categories.max(1);
             self.further = FURTHER_CANDIDATES.min(FURTHER_PAIRS / pairs_for_each);
         }
     }
 
     pub async fn search(&self, search: Search) -> Result<Vec<Hit>> {
         let (index, number) = (self.recommender.index.clone(), self.number);
-        self.allowance.search(async move { index.search(number, search).await }).await
+        self.permit.search(async move { index.search(number, search).await }).await
     }
 
     async fn nearest(&self, search: Search) -> Result<Vec<Uuid>> {
         let (index, number) = (self.recommender.index.clone(), self.number);
-        self.allowance.search(async move { index.nearest(number, search).await }).await
+        self.permit.search(async move { index.nearest(number, search).await }).await
     }
 
     /// A hit with this raw score, as a reply shows it.
@@ -109,7 +109,7 @@ impl Query<'_> {
 
     /// Fetches at least `wanted` candidates, if there are that many beside those `chosen`.
     async fn fill(&self, lane: &mut Lane, wanted: usize, chosen: &[Candidate]) -> Result<()> {
-        let _turn = self.allowance.next_category().await;
+        let _turn = self.permit.search_slot().await;
         let mut conditions = self.conditions.clone();
         conditions.push(Condition::Text(Field::CATEGORY, lane.categories.clone()));
         if !chosen.is_empty() {
@@ -145,7 +145,7 @@ impl Query<'_> {
         while !hits.is_empty() {
             let part = hits.split_off(hits.len().saturating_sub(PAIRS_AT_ONCE / self.basket.len()));
             let (model, basket, by_group) = (self.model.clone(), self.basket.clone(), self.one_for_each_group);
-            lane.waiting.extend(self.allowance.workers.run(move || score(&model, &basket, part, by_group)).await??);
+            lane.waiting.extend(self.permit.workers.run(move || score(&model, &basket, part, by_group)).await??);
         }
         lane.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
         Ok(())

@@ -62,7 +62,7 @@ pub struct Matches {
     /// Each category's best, best first; then each one's second best; and so on.
     pub matches: Vec<Match>,
     pub skipped: Vec<Skipped>,
-    /// Of categories that were named, and that the catalog does not have.
+    /// What in the request can find nothing, such as a category that the catalog does not have.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -115,7 +115,7 @@ pub struct Looks {
     /// The shop's own first.
     pub looks: Vec<Look>,
     pub skipped: Vec<Skipped>,
-    /// Of categories that were named, and that the catalog does not have.
+    /// What in the request can find nothing, such as a category that the catalog does not have.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

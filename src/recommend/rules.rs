@@ -1,6 +1,6 @@
 //! The default rules, exclusions and `same`, as conditions on points.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -11,6 +11,11 @@ use crate::index::{Condition, Field, Point, point_id};
 /// A filter on an attribute takes the place of that attribute's rule, which could only contradict it.
 pub fn applies(request: &MatchesRequest, rule: bool, attribute: &str) -> bool {
     rule && !request.filter.contains_key(attribute)
+}
+
+pub fn warning(request: &MatchesRequest) -> Option<String> {
+    let contradicts = request.same.iter().any(|same| same == "group") && applies(request, request.rules.group, "group");
+    contradicts.then(|| "The group rule leaves out the query's own group: set rules.group to false.".to_owned())
 }
 
 /// What a match must meet to go with the `basket`.
@@ -38,10 +43,9 @@ pub fn conditions(request: &MatchesRequest, basket: &[&Point]) -> Result<Vec<Con
     if applies(request.rules.group, "group") && !groups.is_empty() {
         conditions.push(!any_of(Field::GROUP, groups));
     }
-    for path in &request.same {
-        let values = basket.iter().filter_map(|point| leaf(&point.attributes, path));
-        let values =
-            Vec::from_iter(values.flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()])));
+    for path in BTreeSet::from_iter(&request.same) {
+        let values = basket.iter().filter_map(|point| leaf(&point.attributes, path)).flat_map(filter::listed);
+        let values = Vec::from_iter(HashSet::<&Value>::from_iter(values).into_iter().cloned());
         if !values.is_empty() {
             conditions.push(
                 filter::condition(path, &Value::Array(values)).map_err(|problem| format!("same: {path}: {problem}"))?,

@@ -14,9 +14,12 @@ impl Recommender {
             return Err(QueryError::Invalid(format!("pairs: got {}, and the limit is {MAX_PAIRS}", pairs.len())));
         }
         let ids = BTreeSet::from_iter(pairs.iter().flat_map(|(query, other)| [query, other]));
-        let allowance = self.scheduler.admit(&Cost { items: ids.len(), pairs: pairs.len(), ..Cost::default() }).await?;
+        let permit = self
+            .scheduler
+            .admit(&Cost { items_embedded: ids.len(), pairs_scored: pairs.len(), ..Cost::default() })
+            .await?;
         let (number, model) = self.choose(&self.lineup().await?, model).await?;
-        let (points, skipped) = self.look_up(number, &model, ids, &[], &allowance).await?;
+        let (points, skipped) = self.look_up(number, &model, ids, &[], &permit.workers).await?;
         let score = move || {
             let embedded: Vec<_> = pairs
                 .iter()
@@ -27,7 +30,7 @@ impl Recommender {
                 embedded.iter().map(|pair| pair.and_then(|_| raw.next()).map(|raw| model.calibrate(raw))).collect(),
             )
         };
-        let scores = allowance.workers.run(score).await??;
+        let scores = permit.workers.run(score).await??;
         if !skipped.is_empty() && scores.iter().all(Option::is_none) {
             return Err(QueryError::Unusable(skipped));
         }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use futures::future::OptionFuture;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task::spawn_blocking;
 
-use super::{MatchesRequest, PhotoMatches, QueryError, Recommender, matches};
+use super::{MatchesRequest, PhotoMatches, QueryError, Recommender};
 use crate::catalog::EncodedItem;
 use crate::event::attributes::Traits;
 use crate::event::{Attributes, Category, ItemId};
@@ -28,13 +28,18 @@ const WAITING: usize = 32;
 pub struct Uploads {
     /// For each [`Effort`].
     decoders: [Gate; 3],
-    /// It takes every core.
-    network: Mutex<()>,
+    headers: Semaphore,
+    /// VGG-16 takes every core.
+    extractor: Mutex<()>,
 }
 
 impl Default for Uploads {
     fn default() -> Self {
-        Self { decoders: std::array::from_fn(|_| Gate::new(1, WAITING)), network: Mutex::default() }
+        Self {
+            decoders: std::array::from_fn(|_| Gate::new(1, WAITING)),
+            headers: Semaphore::new(2),
+            extractor: Mutex::default(),
+        }
     }
 }
 
@@ -47,9 +52,9 @@ impl Recommender {
         request: MatchesRequest,
     ) -> Result<PhotoMatches, QueryError> {
         let category = OptionFuture::from(category.map(|name| self.category_named(name))).await.transpose()?;
-        let asked = self.check(&request, matches::cost(&request)).await?;
+        let asked = self.check(&request).await?;
         let (frame, queued) = self.decode(file).await?;
-        let turn = self.uploads.network.lock().await;
+        let turn = self.uploads.extractor.lock().await;
         drop(queued);
         let (features, tuned) = self.library.encode(asked.number, &asked.model, frame).await?;
         drop(turn);
@@ -66,7 +71,9 @@ impl Recommender {
 
     /// Also returns its turn, which keeps the next photo of its size waiting.
     async fn decode(&self, file: Bytes) -> Result<(Frame, Turn), QueryError> {
+        let reading = self.uploads.headers.acquire().await;
         let (effort, file) = spawn_blocking(move || (Effort::of(&file), file)).await.map_err(Fault::from)?;
+        drop(reading);
         let turn = self.uploads.decoders[effort as usize].enter().await?;
         let decode = move || (Frame::decode(&file), turn);
         let (frame, turn) = match effort {

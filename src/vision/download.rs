@@ -1,7 +1,6 @@
 //! Downloads the published weights once, into the user's cache folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -18,9 +17,6 @@ pub const SHA256: &str = "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14
 const BYTES: u64 = 553_432_986;
 const FILE: &str = "timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors";
 const WAY_OUT: &str = "or set vision.weights to a copy of the file";
-
-/// Why the download cannot succeed, once that is known. Each uploaded photo would otherwise start it again.
-static HOPELESS: OnceLock<String> = OnceLock::new();
 
 fn path() -> Result<PathBuf> {
     let cache = dirs::cache_dir().with_context(|| format!("there is no cache folder: set HOME, {WAY_OUT}"));
@@ -45,16 +41,13 @@ pub async fn cached() -> Result<PathBuf> {
     while lock.try_lock().is_err_and(|error| matches!(error, std::fs::TryLockError::WouldBlock)) {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
-    if let Some(reason) = HOPELESS.get().filter(|_| !path.exists()) {
-        return Err(Fault::Fatal(anyhow!(reason)));
-    }
     if !is_cached()? {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         let url = format!("{}/{FILE}", hub.trim_end_matches('/'));
         tracing::info!("downloading the VGG-16 weights (553 MB) to {}", path.display());
         let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {WAY_OUT})"));
         download(&url, &path, BYTES, SHA256).await.map_err(|fault| match fault {
-            Fault::Fatal(error) => Fault::Fatal(anyhow!(HOPELESS.get_or_init(|| format!("{:#}", explain(error))))),
+            Fault::Fatal(error) => Fault::Fatal(explain(error)),
             Fault::Outage(error) | Fault::Superseded(error) => Fault::Outage(explain(error)),
         })?;
     }
@@ -73,8 +66,9 @@ async fn download(url: &str, path: &Path, bytes: u64, sha256: &str) -> Result<()
     file.sync_all().await?;
     let found = checksum(&partial).await?;
     if found != sha256 {
-        tokio::fs::remove_file(partial).await?;
-        return Err(Fault::Fatal(anyhow!("got the checksum {found}, expected {sha256}")));
+        // It stays, so that a supervisor's restarts do not each download it again.
+        let way_out = format!("remove {} to try again", partial.display());
+        return Err(Fault::Fatal(anyhow!("got the checksum {found}, expected {sha256}: {way_out}")));
     }
     Ok(tokio::fs::rename(partial, path).await?)
 }
@@ -113,6 +107,9 @@ async fn fetch_rest(url: &str, file: &mut File, bytes: u64) -> Result<()> {
     {
         progress.inc(chunk.len() as u64);
         file.write_all(&chunk).await?;
+    }
+    if progress.position() < bytes {
+        return Err(Fault::Outage(anyhow!("it broke off after {} of {bytes} bytes", progress.position())));
     }
     Ok(())
 }
@@ -155,16 +152,19 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_missing_or_wrong_file_is_no_outage_and_is_not_kept() {
+    async fn a_missing_or_wrong_file_is_no_outage_and_is_not_fetched_again() {
         let (host, folder) = (host().await, tempfile::tempdir().unwrap());
         let path = folder.path().join("file");
-        for (name, bytes, reason) in
-            [("absent", 7, "404"), ("whole", 7, "got the checksum"), ("whole", 8, "has 7 bytes")]
-        {
+        assert!(matches!(download(&format!("{host}/busy"), &path, 7, SHA256).await, Err(Fault::Outage(_))));
+        for (name, bytes, reason) in [
+            ("absent", 7, "404"),
+            ("whole", 8, "has 7 bytes"),
+            ("whole", 7, "got the checksum"),
+            ("busy", 7, "got the checksum"),
+        ] {
             let fault = download(&format!("{host}/{name}"), &path, bytes, SHA256).await.unwrap_err();
             assert!(matches!(fault, Fault::Fatal(_)) && fault.to_string().contains(reason), "{fault}");
         }
-        assert!(matches!(download(&format!("{host}/busy"), &path, 7, SHA256).await, Err(Fault::Outage(_))));
         assert!(!path.exists());
     }
 

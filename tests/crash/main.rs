@@ -134,8 +134,8 @@ async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>
         compare(&shop, &store.catalog, daemon).await
     })
     .await;
-    for victim in 0..replicas {
-        assert_eq!(site.replicas[victim].1.get("/health/live").await.0, 200);
+    for (_, replica) in &site.replicas {
+        assert_eq!(replica.get("/health/live").await.0, 200);
     }
     assert!(live.len() > 1, "no model was switched");
     println!(

@@ -131,14 +131,19 @@ async fn a_mistake_in_a_query_is_mended_or_named() {
         ("filter.price.gte=", "filter.price.gte is empty"),
         ("filter.price.lte=cheap", "expected a number"),
         ("filter.in_stock=maybe", "expected true or false"),
-        ("categories=sheos", "Did you mean \"shoes\"?"),
-        ("categories=shoe", "Did you mean \"shoes\"?"),
+        ("filter.price.lte=1&filter.price.lte=9", "given twice"),
+        ("filter.price.max=9", "expected gt, gte"),
+        ("categories=sheos", "The nearest is \"shoes\""),
+        ("categories=shoe", "The nearest is \"shoes\""),
     ] {
         let (status, problem) = ask(query).await;
         assert!(status == 400 && problem["detail"].as_str().unwrap().contains(detail), "{query}: {problem}");
     }
     let (_, reply) = ask("categories=shoes,skirts").await;
     assert_eq!(reply["warnings"], json!(["The catalog has no category \"skirts\". The nearest is \"shirts\"."]));
-    let (_, reply) = shop.daemon.post("/v1/looks", json!({"items": ["top"], "slots": ["SHOES"]})).await;
+    for category in ["Shoes", "shoes"] {
+        shop.daemon.apply(json!({"type": "item.patch", "id": "dear", "category": category})).await;
+    }
+    let (_, reply) = shop.daemon.post("/v1/looks", json!({"items": ["top"], "slots": ["Shoes"]})).await;
     assert_eq!(reply["looks"][0]["items"][1]["category"], "shoes");
 }

@@ -53,7 +53,7 @@ async fn a_backup_taken_under_writes_is_of_one_moment(site: Site) {
     write(0).await;
     let backup = Site::new(None).await;
     let keep_writing = async {
-        for number in 1.. {
+        for number in 1..u32::MAX {
             write(number).await;
         }
     };

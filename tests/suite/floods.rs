@@ -134,6 +134,11 @@ async fn costly_queries_queue_behind_each_other_and_not_before_an_ordinary_one()
     let shop = Shop::open().await;
     let item = |number: usize| shop.item(&number.to_string(), &format!("c{}", number % 100), 0, json!({}));
     shop.daemon.apply((0..1000).map(item).collect()).await;
+    let numbers = Vec::from_iter(0..1000);
+    shop.daemon.apply(json!({"type": "item.patch", "id": 0, "attributes": {"n": numbers}})).await;
+    for by_other_means in [json!({"items": [0], "same": ["n"]}), json!({"items": [0], "filter": {"n": numbers}})] {
+        assert_eq!(shop.daemon.post("/v1/matches", by_other_means).await.0, 400);
+    }
     let categories = Vec::from_iter((0..100).map(|number| format!("c{number}")));
     let costly = json!({"items": Vec::from_iter(0..100), "categories": categories, "limit": 500});
     let refused = AtomicUsize::new(0);
@@ -197,6 +202,18 @@ async fn a_host_that_answers_429_is_left_alone_for_as_long_as_it_asks() {
     assert_eq!(shop.daemon.apply((0..100).map(|id| at(&host, id)).collect()).await["items"]["indexed"], 100);
     let refused = asked.lock().unwrap().len() - 100;
     assert!((1..=4).contains(&refused), "{refused} were refused");
+}
+
+#[tokio::test]
+async fn a_host_that_is_down_is_paused_before_it_is_asked_for_every_photo() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let count = asked.clone();
+    let down = async move || (StatusCode::SERVICE_UNAVAILABLE, count.fetch_add(1, Ordering::Relaxed).to_string());
+    let host = serve(Router::new().fallback(down)).await;
+    let shop = Shop::open_with(|setup| setup.with("photos.hosts", &host)).await;
+    shop.daemon.post("/v1/events", (0..200).map(|id| at(&host, id)).collect()).await;
+    eventually(async || shop.daemon.log().contains("pausing a photo host").then_some(()).ok_or(())).await;
+    assert!(asked.load(Ordering::Relaxed) < 100);
 }
 
 #[tokio::test]

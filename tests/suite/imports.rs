@@ -14,7 +14,9 @@ struct Shop {
 impl Shop {
     async fn open() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let setup = Setup::new(folder.path().join("data")).with("roles", "api,indexer");
+        let setup = Setup::new(folder.path().join("data"))
+            .with("roles", "api,indexer")
+            .with("http.attributes", "size,price,in_stock");
         Self { daemon: setup.serve().await, setup, folder }
     }
 
@@ -64,6 +66,23 @@ async fn a_feed_that_is_silent_on_stock_leaves_it() {
 }
 
 #[tokio::test]
+async fn a_shopify_export_without_quantities_or_cut_in_a_quote_leaves_sizes_and_stock() {
+    let shop = Shop::open().await;
+    let export = |small, medium| {
+        let header =
+            "Handle,Title,Image Src,Option1 Name,Option1 Value,Variant Inventory Tracker,Variant Inventory Qty";
+        format!("{header}\na,Shirt,a.jpg,Size,S,shopify,{small}\na,,,,\"M\",shopify,{medium}\n")
+    };
+    shop.import("products.csv", &export("", ""), &[]).await.unwrap();
+    assert_eq!(shop.attribute("a", "size").await, json!(["S", "M"]));
+    let counted = export("0", "3");
+    shop.import("products.csv", &counted, &[]).await.unwrap();
+    shop.import("products.csv", &export("", ""), &[]).await.unwrap();
+    shop.import("products.csv", &counted[..counted.rfind('"').unwrap()], &[]).await.unwrap_err();
+    assert_eq!((shop.attribute("a", "size").await, shop.attribute("a", "in_stock").await), (json!(["M"]), json!(true)));
+}
+
+#[tokio::test]
 async fn an_item_stays_while_any_feed_lists_it() {
     let shop = Shop::open().await;
     let full = async |name, ids| shop.import(name, &table(ids), &["--full", "--yes"]).await.unwrap();
@@ -76,6 +95,9 @@ async fn an_item_stays_while_any_feed_lists_it() {
     assert_eq!(shop.ids().await, "acd");
 
     shop.import("sale.csv", &table("c"), &[]).await.unwrap();
+    for _ in 0..2 {
+        assert!(full("de/products.csv", "a").await.contains("goeswith feeds forget"));
+    }
     assert!(shop.setup.run(&["feeds"]).await.unwrap().contains("sale.csv"));
     shop.setup.run(&["feeds", "forget", &shop.path("sale.csv")]).await.unwrap();
     full("de/products.csv", "a").await;
@@ -94,6 +116,10 @@ async fn a_file_that_is_cut_off_changes_no_price_and_removes_nothing() {
         assert!(said.contains("line 6: the file seems to be cut off") && said.contains(sign), "{said}");
         assert_eq!((shop.ids().await, shop.attribute("e", "price").await), ("abcdef".into(), json!(129.9)));
     }
+    let with_a_line_break = format!("{}\n", &whole[..up_to_the_price + 3]);
+    assert!(shop.import("feed.csv", &with_a_line_break, &flags).await.unwrap_err().contains("short of cells"));
+    shop.import("feed.csv", whole.replace("129.90", "99").trim_end(), &["--whole"]).await.unwrap();
+    shop.import("feed.csv", &whole, &flags).await.unwrap();
     shop.import("feed.csv", whole.trim_end(), &flags).await.unwrap();
     for typed in ["id,category,image,price\ng,tops,g.jpg,1", "id,category,image,price\ng,tops,g.jpg\nh,tops,h.jpg"] {
         shop.import("typed.csv", typed, &flags).await.unwrap();

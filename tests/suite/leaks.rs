@@ -53,10 +53,11 @@ async fn the_read_token_sees_no_inactive_item_signature_path_or_private_host() {
     embargoed["active"] = json!(false);
     let signed = shop.item("signed", "shoes", "1?signature=secret", json!({}));
     shop.daemon.client = client(WRITE);
+    let in_path = at("in-path", format!("http://{}/s--secret--/1.jpg", shop.host));
     let file = at("file", "/srv/secret/a.jpg".to_owned());
     // The test's own photo host, by a name that the settings do not allow.
     let private = at("private", format!("http://{}/1", shop.host.replace("127.0.0.1", "localhost")));
-    shop.daemon.apply(json!([embargoed, signed, file, private])).await;
+    shop.daemon.apply(json!([embargoed, signed, file, private, in_path])).await;
     assert_eq!(shop.daemon.get("/v1/items/embargoed").await.0, 200);
     assert!(shop.daemon.get("/v1/items/signed").await.1["image"].as_str().unwrap().ends_with("signature=secret"));
 
@@ -72,6 +73,7 @@ async fn the_read_token_sees_no_inactive_item_signature_path_or_private_host() {
     check(daemon.get("/v1/items/embargoed/matches?same=brand").await, 404);
     check(daemon.get("/v1/items/embargoed/matches").await, 200);
     check(daemon.get("/v1/items/file").await, 200);
+    check(daemon.get("/v1/items/in-path").await, 200);
     assert_eq!(check(daemon.get("/v1/items/signed").await, 200)["image"], format!("http://{}/1", shop.host));
     assert!(!check(daemon.get("/v1/items/private/matches").await, 409).to_string().contains("localhost"));
 }

@@ -34,6 +34,8 @@ async fn a_catalog_of_version_1_is_migrated_and_its_feed_goes_on() {
 
     let feed = folder.path().join("products.csv");
     std::fs::write(&feed, crate::imports::table("abcd") + "top,tops,top.jpg,1\n").unwrap();
+    let planned = setup.run(&["import", "--full", "--dry-run", feed.to_str().unwrap()]).await.unwrap();
+    assert!(planned.contains("would be removed"), "{planned}");
     let said = setup.run(&["import", "--full", feed.to_str().unwrap()]).await.unwrap();
     assert!(said.contains("products.csv: 1 removed"), "{said}");
     assert_eq!(setup.serve().await.get("/v1/items/d").await.1["attributes"]["in_stock"], false);

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::files::{Checksums, unless_absent};
 
-/// An index that has another name for it is in an older format, and is rebuilt.
+/// The number is the format's version. An index without this file is rebuilt.
 const FILE: &str = "state-2.json";
 
 #[derive(Serialize, Deserialize)]

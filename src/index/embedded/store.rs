@@ -25,7 +25,7 @@ use crate::model::Shape;
 const WORTH_SERVING_UNVERIFIED: usize = if cfg!(test) { 5 } else { 20_000 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trust {
+enum Status {
     /// Its state on disk is kept up to date.
     Current,
     /// Being built beside the current one.
@@ -37,9 +37,9 @@ enum Trust {
 }
 
 /// What only the one writer touches.
-struct Record {
+struct WriterState {
     state: State,
-    trust: Trust,
+    status: Status,
     listing: Listing,
 }
 
@@ -47,7 +47,7 @@ pub struct Store {
     shard: EdgeShard,
     wearers: Wearers,
     folder: PathBuf,
-    record: Mutex<Record>,
+    writer: Mutex<WriterState>,
 }
 
 impl From<OperationError> for Fault {
@@ -68,22 +68,22 @@ impl Store {
         };
         let shard = EdgeShard::new(&state.files(folder), convert::config(shape))?;
         shard.flush()?;
-        Self::new(shard, folder, state, Trust::Replacement)
+        Self::new(shard, folder, state, Status::Replacement)
     }
 
-    fn new(shard: EdgeShard, folder: &Path, state: State, trust: Trust) -> Result<Self> {
-        let record = Mutex::new(Record { state, trust, listing: Listing::of(shard.path())? });
-        Ok(Self { wearers: Wearers::of(&shard), shard, folder: folder.to_owned(), record })
+    fn new(shard: EdgeShard, folder: &Path, state: State, status: Status) -> Result<Self> {
+        let writer = Mutex::new(WriterState { state, status, listing: Listing::of(shard.path())? });
+        Ok(Self { wearers: Wearers::of(&shard), shard, folder: folder.to_owned(), writer })
     }
 
-    fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    fn writer(&self) -> MutexGuard<'_, WriterState> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn make_current(&self) -> Result<()> {
-        let mut record = self.record();
-        record.state.save(&self.folder)?;
-        record.trust = Trust::Current;
+        let mut writer = self.writer();
+        writer.state.save(&self.folder)?;
+        writer.status = Status::Current;
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Store {
         State::remove(folder)?;
         remove_folder(&files.join("temp_segments"))?;
         let shard = catch_unwind(|| EdgeShard::load(&files, None)).map_err(|_| anyhow!("its files are damaged"))??;
-        let store = Self::new(shard, folder, state, Trust::Unverified)?;
+        let store = Self::new(shard, folder, state, Status::Unverified)?;
         store.remove_other_generations()?;
         if checksums.is_some() {
             store.make_current()?;
@@ -111,12 +111,12 @@ impl Store {
 
     /// Records the files' checksums, by which the next start can trust them.
     pub fn close(self) -> Result<()> {
-        if self.check() != Trust::Current {
+        if self.detect_damage() != Status::Current {
             return Ok(());
         }
         self.shard.flush()?;
         drop(self.shard);
-        let mut state = self.record.into_inner().unwrap_or_else(PoisonError::into_inner).state;
+        let mut state = self.writer.into_inner().unwrap_or_else(PoisonError::into_inner).state;
         state.checksums = Some(files::checksums(&state.files(&self.folder))?);
         Ok(state.save(&self.folder)?)
     }
@@ -129,26 +129,26 @@ impl Store {
 
     /// `None` once it is damaged.
     pub fn newest_change(&self) -> Option<i64> {
-        (self.check() != Trust::Damaged).then(|| self.record().state.newest_change)
+        (self.detect_damage() != Status::Damaged).then(|| self.writer().state.newest_change)
     }
 
     pub fn is_unverified(&self) -> bool {
-        self.record().trust == Trust::Unverified
+        self.writer().status == Status::Unverified
     }
 
     /// Looks for changes to the files that the engine did not make.
-    fn check(&self) -> Trust {
-        let mut record = self.record();
-        let is_untouched = Listing::of(self.shard.path()).is_ok_and(|listing| listing == record.listing);
-        if !is_untouched && record.trust != Trust::Damaged {
+    fn detect_damage(&self) -> Status {
+        let mut writer = self.writer();
+        let is_untouched = Listing::of(self.shard.path()).is_ok_and(|listing| listing == writer.listing);
+        if !is_untouched && writer.status != Status::Damaged {
             tracing::warn!("the files of the index in {} have been changed or removed", self.folder.display());
-            self.mark_damaged(&mut record);
+            self.mark_damaged(&mut writer);
         }
-        record.trust
+        writer.status
     }
 
-    fn mark_damaged(&self, record: &mut Record) {
-        if std::mem::replace(&mut record.trust, Trust::Damaged) == Trust::Current {
+    fn mark_damaged(&self, writer: &mut WriterState) {
+        if std::mem::replace(&mut writer.status, Status::Damaged) == Status::Current {
             // If this fails, the state still has no checksums, so the index is replaced all the same.
             let _ = State::remove(&self.folder);
         }
@@ -156,14 +156,14 @@ impl Store {
 
     /// Makes changes up to number `newest`, and flushes them.
     fn alter(&self, newest: i64, change: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.check() == Trust::Damaged {
+        if self.detect_damage() == Status::Damaged {
             return Err(Fault::Outage(anyhow!("the embedded index is damaged")));
         }
-        let mut record = self.record();
-        record.state.newest_change = record.state.newest_change.max(newest);
-        record.state.points = self.shard.info()?.points_count;
-        if record.trust == Trust::Current {
-            record.state.save(&self.folder)?;
+        let mut writer = self.writer();
+        writer.state.newest_change = writer.state.newest_change.max(newest);
+        writer.state.points = self.shard.info()?.points_count;
+        if writer.status == Status::Current {
+            writer.state.save(&self.folder)?;
         }
         let write = || {
             change()?;
@@ -172,7 +172,7 @@ impl Store {
         };
         let panicked = |_| Err(Fault::Outage(anyhow!("the embedded index failed part-way through a write")));
         let outcome = catch_unwind(AssertUnwindSafe(write)).unwrap_or_else(panicked);
-        record.listing = outcome.inspect_err(|_| self.mark_damaged(&mut record))?;
+        writer.listing = outcome.inspect_err(|_| self.mark_damaged(&mut writer))?;
         Ok(())
     }
 

@@ -30,8 +30,8 @@ pub(super) fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String
     let is_on_sale = cells.get(&["sale_price_effective_date"]).is_none();
     let prices = if is_on_sale { &["sale_price", "price"][..] } else { &["price"] };
     attributes.insert("price".into(), cells.amount(prices, false)?.into());
-    let currency =
-        cells.get(prices).and_then(|price| price.split(|c: char| !c.is_ascii_uppercase()).find(|code| code.len() == 3));
+    let words = cells.get(prices).into_iter().flat_map(|price| price.split(|c: char| !c.is_ascii_alphabetic()));
+    let currency = words.map(str::to_uppercase).find(|code| code.len() == 3);
     attributes.insert("currency".into(), currency.into());
     attributes.insert("in_stock".into(), cells.get(&["availability"]).map(can_be_ordered).transpose()?.into());
 

@@ -63,6 +63,10 @@ fn runs_to_the_end(cells: &ByteRecord) -> bool {
 }
 
 impl Row {
+    pub fn ends_inside_quotes(&self) -> bool {
+        runs_to_the_end(&self.cells)
+    }
+
     /// Each cell without the spaces around it, in a table of so many `columns`.
     pub fn texts(&self, dialect: Dialect, columns: usize) -> Result<Vec<Cow<'_, str>>, String> {
         // A stray quote may also be closed by the one that opens a cell further down.

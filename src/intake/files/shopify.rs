@@ -147,7 +147,8 @@ impl Product {
 
     fn item(&self, id: &str, colour: Option<&str>, variants: &[&Cells], source: &Source) -> Result<Event, String> {
         let own = self.own();
-        let (mut in_stock, mut has_some) = (Vec::new(), false);
+        let mut in_stock = Vec::new();
+        let mut has_some = false;
         for &variant in variants {
             let stock = self.stock(variant)?;
             has_some |= stock == Some(true);
@@ -193,6 +194,11 @@ impl Product {
         clues.add_wearer(&mut attributes);
         let is_active = !own.is(&["status"], &["archived", "unlisted"]) && !own.is(PUBLISHED, &["false"]);
         let photo = self.photo(colour, variants).ok_or_else(|| format!("{:?} has no photo", clues.title))?;
-        upsert(id, &clues.category(&source.rules)?, photo, Some(is_active), attributes)
+        let mut event = upsert(id, &clues.category(&source.rules)?, photo, Some(is_active), attributes)?;
+        // Its sizes are those in stock, so these count only if none were known.
+        if is_unknown && let Event::ItemUpsert(upsert) = &mut event {
+            upsert.keep.push("size".to_owned());
+        }
+        Ok(event)
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::ensure;
+use anyhow::bail;
 
+use super::Format;
 use super::header::Header;
 use super::rows::Row;
 use crate::event::{currency, number};
@@ -52,43 +53,55 @@ impl Cells {
 #[derive(Clone, Default)]
 pub struct Ending {
     /// The hash of its last row at the last import, if a line break followed that.
-    pub last_time: Option<String>,
+    pub previous_last_row: Option<String>,
     /// The same for this copy, once all of it has been read.
-    pub this_time: Arc<OnceLock<String>>,
+    pub last_row: Arc<OnceLock<String>>,
+    /// Whether the items that it lacks will be removed, so that a weaker sign is enough.
+    pub removes_items: bool,
+    /// Whether the operator has said that it is whole.
+    pub is_trusted: bool,
 }
 
 impl Ending {
-    /// `is_short` is whether the last row alone has fewer cells than the header.
-    fn check(&self, last: &Row, payload: &[u8], is_short: bool) -> anyhow::Result<()> {
+    /// `is_short` is whether the last row has fewer cells than the header and than every row before it.
+    fn check(&self, last: &Row, payload: &[u8], is_short: bool, format: Format) -> anyhow::Result<()> {
         let hash = blake3::hash(payload.trim_ascii()).to_string();
-        if last.has_line_break {
-            self.this_time.get_or_init(|| hash);
-            return Ok(());
-        }
-        let cut_off = |sign| {
-            let way_out = "Fetch it again or, if it is whole, add a line break at its end";
-            format!("line {}: the file seems to be cut off, since {sign}. {way_out}", last.line)
+        let is_as_before = self.previous_last_row.as_ref() == Some(&hash);
+        let has_rows_that_belong_together = !matches!(format, Format::Items | Format::Google);
+        let sign = if self.is_trusted || is_as_before {
+            None
+        } else if last.ends_inside_quotes() {
+            has_rows_that_belong_together.then_some("a quote opens here and is not closed")
+        } else if is_short && (!last.has_line_break || self.removes_items) {
+            Some("its last row is short of cells")
+        } else if !last.has_line_break && self.previous_last_row.is_some() {
+            Some("it ended with a line break last time and now does not")
+        } else {
+            None
         };
-        ensure!(!is_short, cut_off("its last row is short of cells"));
-        ensure!(
-            self.last_time.as_ref().is_none_or(|last_time| *last_time == hash),
-            cut_off("it ended with a line break last time and now does not")
-        );
+        if let Some(sign) = sign {
+            bail!("line {}: the file seems to be cut off, since {sign}. If it is whole, add --whole", last.line);
+        }
+        if last.has_line_break {
+            self.last_row.get_or_init(|| hash);
+        }
         Ok(())
     }
 }
 
 pub fn records(text: impl Read, header: Header, ending: Ending) -> impl Iterator<Item = anyhow::Result<Record>> {
     let mut rows = header.dialect.rows(text).skip(header.rows_above + 1).peekable();
+    let columns = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
     // People leave out empty cells at the end of a row, but then not in the last one only.
-    let mut fewest_cells = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    let mut fewest_cells = None::<usize>;
     let mut read = move |row: csv::Result<Row>, is_last: bool| {
         let row = row?;
         let payload = Vec::from_iter(&row.cells).join(&header.dialect.delimiter);
         if is_last {
-            ending.check(&row, &payload, row.cells.len() < fewest_cells)?;
+            let is_short = fewest_cells.is_some_and(|fewest| row.cells.len() < fewest);
+            ending.check(&row, &payload, is_short, header.format)?;
         }
-        fewest_cells = fewest_cells.min(row.cells.len());
+        fewest_cells = Some(fewest_cells.unwrap_or(columns).min(row.cells.len()));
         Ok(Record { line: row.line, payload, cells: cells(&row, &header) })
     };
     std::iter::from_fn(move || Some(read(rows.next()?, rows.peek().is_none())))

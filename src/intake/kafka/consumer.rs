@@ -96,7 +96,8 @@ impl Consumer {
         self.group.subscribe(&Vec::from_iter(self.settings.kafka.subscriptions())).map_err(fatal)?;
         pulse::started("intake");
         let (mut next, mut quarantine) = (Vec::new(), Quarantine::default());
-        let (mut stored, mut skipped) = (Ends::new(), Instant::now());
+        let mut stored = Ends::new();
+        let mut last_skip = Instant::now();
         loop {
             self.gather(&mut next).await?;
             let batch = quarantine.sift(std::mem::take(&mut next), &self.settings).await?;
@@ -106,8 +107,8 @@ impl Consumer {
             for Position { topic, partition, next } in batch.iter().map(|record| &record.end) {
                 ends.insert((topic.clone(), *partition), *next);
             }
-            if skipped.elapsed() >= SKIP_INTERVAL {
-                skipped = Instant::now();
+            if last_skip.elapsed() >= SKIP_INTERVAL {
+                last_skip = Instant::now();
                 self.skip_markers(&mut ends, &stored, &held);
             }
             if ends.is_empty() {
@@ -148,7 +149,8 @@ impl Consumer {
 
     /// A transaction's marker takes an offset but is never delivered, so the last record's offset would leave a lag.
     ///
-    /// Every record that has been delivered must be stored, in the batch that `ends` so, or in a `held` topic.
+    /// This moves the `ends` of the batch at hand to the consumer's own position. That is safe because every record
+    /// before it is stored already, is in that batch, or is in a `held` topic.
     fn skip_markers(&self, ends: &mut Ends, stored: &Ends, held: &BTreeSet<String>) {
         let positions = self.group.position().map(|positions| positions.to_topic_map()).unwrap_or_default();
         for (partition, position) in positions {

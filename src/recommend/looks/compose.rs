@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use candle_core::Result;
 
-use super::money::{HALF_A_CENT, price, priced, share_a_currency};
+use super::money::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use crate::event::Category;
 use crate::event::attributes::Traits;
 use crate::index::Hit;
@@ -41,7 +41,7 @@ pub struct Selection {
 
 impl Rack {
     pub fn new(model: Arc<Model>, given: Vec<Hit>, rules: [bool; 3], budget: Option<f64>) -> Self {
-        let in_currency_of = priced(&given).next().cloned();
+        let in_currency_of = with_price_or_currency(&given).next().cloned();
         let mut rack = Self {
             model,
             pieces: Vec::new(),

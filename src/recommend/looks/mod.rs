@@ -10,9 +10,8 @@ use futures::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
 use self::compose::{Rack, Selection};
-use self::money::{HALF_A_CENT, price, priced, share_a_currency};
+use self::money::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 pub use self::slots::Silhouettes;
-use super::categories::Named;
 use super::cost::Cost;
 use super::query::Query;
 use super::{Look, Looks, LooksRequest, MatchesRequest, QueryError, Recommender, require_within, rules};
@@ -43,18 +42,19 @@ impl Recommender {
         }
         let cost = cost(items.len(), slots.len(), limit, max_price.is_some());
         let request = MatchesRequest { items, categories: slots, limit: None, filter, exclude, same, rules, model };
-        let mut asked = self.check(&request, cost).await?;
-        let Named { spellings, warnings } = std::mem::take(&mut asked.categories);
-        let slots = Vec::from_iter(spellings.into_iter().map(|mut spellings| spellings.remove(0)));
-        let (basket, skipped) = self.basket(&asked, true).await?;
+        let mut asked = self.check(&request).await?;
+        let slots = std::mem::take(&mut asked.categories);
+        let warnings = std::mem::take(&mut asked.warnings);
+        let shows_the_items = true;
+        let (basket, skipped) = self.basket(&asked, shows_the_items).await?;
         let points = Vec::from_iter(basket.iter().map(|hit| &hit.point));
-        let mut query = self.query(asked, &points).await?;
+        let mut query = self.query(asked, &points, cost).await?;
         let budget = max_price.map(|total| total - basket.iter().filter_map(price).sum::<f64>());
         if budget.is_some() {
-            if !share_a_currency(priced(&basket)) {
+            if !share_a_currency(with_price_or_currency(&basket)) {
                 return Err(QueryError::Invalid("max_price: the items do not all have the same currency".to_owned()));
             }
-            query.conditions.extend(priced(&basket).next().and_then(money::in_currency_of));
+            query.conditions.extend(with_price_or_currency(&basket).next().and_then(money::in_currency_of));
         }
 
         let plans = match slots.as_slice() {
@@ -93,7 +93,7 @@ impl Recommender {
             }
             Ok::<_, Fault>((rack, chosen))
         };
-        let (rack, chosen) = query.allowance.workers.run(choose).await??;
+        let (rack, chosen) = query.permit.workers.run(choose).await??;
         let looks = chosen.into_iter().map(|(outfit, selection)| shown(&query, &rack, outfit, selection)).collect();
         Ok(Looks { model: query.number, trained: query.number != ModelNumber::UNTRAINED, looks, skipped, warnings })
     }
@@ -137,7 +137,7 @@ fn cost(items: usize, slots: usize, limit: usize, has_budget: bool) -> Cost {
     let slots = if slots == 0 { USUAL_SLOTS } else { slots };
     let searches = if has_budget { 4 * slots } else { slots };
     // Each look scores each slot's candidates against the pieces before it.
-    Cost { searches, items, pairs: limit * slots * (slots + items) * CANDIDATES_IN_SLOT, ..Cost::default() }
+    Cost { searches, pairs_scored: limit * slots * (slots + items) * CANDIDATES_IN_SLOT, ..Cost::default() }
 }
 
 /// The best of each slot. With a budget there are cheaper ones too, since the best may not fit in it together.

@@ -26,7 +26,7 @@ pub fn share_a_currency<'a>(hits: impl IntoIterator<Item = &'a Hit>) -> bool {
 }
 
 /// The given items that say what currency a total is in.
-pub fn priced(given: &[Hit]) -> impl Iterator<Item = &Hit> {
+pub fn with_price_or_currency(given: &[Hit]) -> impl Iterator<Item = &Hit> {
     given.iter().filter(|hit| price(hit).is_some() || currency(hit).is_some())
 }
 

@@ -49,8 +49,9 @@ impl Holdout {
     pub fn require_spread(&self, embeddings: &[Embedding], width: usize) -> Result<(), Setback> {
         let (mut spread, mut length) = (0.0, 0.0);
         for pool in self.pools.iter().filter(|pool| !pool.is_empty()) {
+            let styles = Vec::from_iter(pool.iter().map(|&item| &embeddings[item].style));
             for at in 0..width {
-                let values = pool.iter().map(|&item| f64::from(embeddings[item].style[at]));
+                let values = styles.iter().map(|style| f64::from(style[at]));
                 let mean = values.clone().sum::<f64>() / pool.len() as f64;
                 spread += values.clone().map(|value| (value - mean).powi(2)).sum::<f64>();
                 length += values.map(|value| value * value).sum::<f64>();

@@ -99,7 +99,7 @@ impl Network for FastCpu {
         }
         let pool5 = self.trunk(frames, self.blocks.len(), &mut photos, |maps| maps.channels_first());
         let fc7 = self.dense.iter().fold(pool5, |rows, layer| layer.forward(&rows));
-        for (photo, row) in photos.iter_mut().zip(fc7.chunks_exact(FC7)) {
+        for (photo, row) in photos.iter_mut().zip(fc7.as_chunks::<FC7>().0) {
             photo.fc7 = row.to_vec();
         }
         Ok(photos)

@@ -141,7 +141,7 @@ pub fn pack<T: Copy>(weights: &[T], depth: usize, panel: &mut [T]) {
     const CACHED_INPUTS: usize = 32;
     for (block, panel) in panel.chunks_mut(CACHED_INPUTS * PANEL).enumerate() {
         for (output, weights) in weights.chunks_exact(depth).enumerate() {
-            for (slots, &weight) in panel.chunks_exact_mut(PANEL).zip(&weights[block * CACHED_INPUTS..]) {
+            for (slots, &weight) in panel.as_chunks_mut::<PANEL>().0.iter_mut().zip(&weights[block * CACHED_INPUTS..]) {
                 slots[output] = weight;
             }
         }

@@ -32,7 +32,8 @@ impl Stem {
 
     pub fn forward(&self, frame: &Frame) -> StemRows<'_> {
         let mut padded = vec![0.0; (SIDE + 2) * PADDED_ROW];
-        for (row, pixels) in padded.chunks_exact_mut(PADDED_ROW).skip(1).zip(frame.pixels().chunks_exact(SIDE)) {
+        let rows = padded.as_chunks_mut::<PADDED_ROW>().0.iter_mut().skip(1);
+        for (row, pixels) in rows.zip(frame.pixels().as_chunks::<SIDE>().0) {
             row[3..].as_chunks_mut().0.iter_mut().zip(pixels).for_each(|(slot, &pixel)| *slot = normalise(pixel));
         }
         StemRows { stem: self, padded }
@@ -75,10 +76,10 @@ impl WithSimd for OutputRow<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         const CACHED_PIXELS: usize = 48;
         for (part, out) in self.out.chunks_mut(CACHED_PIXELS * PANEL).enumerate() {
-            for pixel in out.chunks_exact_mut(PANEL) {
+            for pixel in out.as_chunks_mut::<PANEL>().0 {
                 pixel.copy_from_slice(&self.stem.biases[..PANEL]);
             }
-            for (row, panel) in self.stem.panels.chunks_exact(ROW_TAPS * PANEL).enumerate() {
+            for (row, panel) in self.stem.panels.as_chunks::<{ ROW_TAPS * PANEL }>().0.iter().enumerate() {
                 let values = &self.padded[row * PADDED_ROW + part * CACHED_PIXELS * 3..];
                 multiply::<_, true>(
                     Floats(simd),

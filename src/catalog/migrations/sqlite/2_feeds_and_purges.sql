@@ -1,16 +1,24 @@
 -- The change number of the latest purge, and of the latest one whose bytes have left the catalog's files.
 ALTER TABLE meta ADD COLUMN last_purge BIGINT NOT NULL DEFAULT 0;
-ALTER TABLE meta ADD COLUMN erased BIGINT NOT NULL DEFAULT 0;
-UPDATE meta SET erased = -1 WHERE EXISTS (SELECT 1 FROM items WHERE history LIKE '%"purged":%');
+ALTER TABLE meta ADD COLUMN last_erased_purge BIGINT NOT NULL DEFAULT 0;
+UPDATE meta SET last_erased_purge = -1 WHERE EXISTS (SELECT 1 FROM items WHERE history LIKE '%"purged":%');
 -- The same for each index's files.
-ALTER TABLE indexes ADD COLUMN erased BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE indexes ADD COLUMN last_erased_purge BIGINT NOT NULL DEFAULT 0;
 
 -- The item that a reject is about, where that can be told, so that a purge finds it.
 ALTER TABLE rejects ADD COLUMN item TEXT;
+UPDATE rejects SET item = CAST(payload AS TEXT) ->> 'id'
+    WHERE CASE WHEN json_valid(CAST(payload AS TEXT)) THEN CAST(payload AS TEXT) ->> 'type' LIKE 'item.%' END;
 CREATE INDEX rejects_by_item ON rejects (item) WHERE item IS NOT NULL;
 
 -- Every imported feed that lists each item.
-CREATE TABLE listings (item TEXT NOT NULL, feed TEXT NOT NULL, PRIMARY KEY (item, feed));
+CREATE TABLE listings (
+    item TEXT NOT NULL,
+    feed TEXT NOT NULL,
+    -- Whether the feed has stopped listing it, and would have removed it but for another feed.
+    dropped BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (item, feed)
+);
 CREATE INDEX listings_by_feed ON listings (feed);
 INSERT INTO listings (item, feed) SELECT item, feed FROM feed_items;
 DROP TABLE feed_items;
