@@ -209,9 +209,6 @@ async fn outside_clients_find_no_removed_item_once_the_server_has_optimised() {
     let collection = format!("{alias}-model-0");
     let more = (0..200).map(|number| shop.item(&format!("more-{number}"), "shoes", 0, json!({})));
     shop.daemon.apply(more.collect()).await;
-    shop.daemon
-        .apply((1..9).map(|number| json!({"type": "item.delete", "id": format!("shoe-{number}")})).collect())
-        .await;
     let eager = OptimizersConfigDiffBuilder::default().indexing_threshold(1).default_segment_number(1);
     client.update_collection(UpdateCollectionBuilder::new(&collection).optimizers_config(eager)).await.unwrap();
     eventually(async || {
@@ -220,6 +217,9 @@ async fn outside_clients_find_no_removed_item_once_the_server_has_optimised() {
     })
     .await;
 
+    shop.daemon
+        .apply((1..9).map(|number| json!({"type": "item.delete", "id": format!("shoe-{number}")})).collect())
+        .await;
     let top = Query::new_nearest(PointId::from(goeswith::index::point_id(&id("top")).to_string()));
     let found =
         client.query(QueryPointsBuilder::new(&alias).query(top).using("style").limit(500)).await.unwrap().result;

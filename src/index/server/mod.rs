@@ -8,17 +8,19 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use async_trait::async_trait;
+use qdrant_client::qdrant::vectors_config::Config;
 use qdrant_client::qdrant::{
-    CollectionInfo, CountPointsBuilder, CreateAliasBuilder, CreateFieldIndexCollectionBuilder, Direction, FieldType,
-    Filter, OrderByBuilder, PointsOperationResponse, Range, ScrollPointsBuilder, StrictModeConfig,
-    UpdateCollectionBuilder, UpdateStatus, UpsertPointsBuilder, WriteOrdering, WriteOrderingType,
+    CollectionInfo, Condition, CountPointsBuilder, CreateAliasBuilder, CreateFieldIndexCollectionBuilder,
+    DeletePointVectorsBuilder, Direction, FieldType, Filter, OrderByBuilder, PointsOperationResponse, Range,
+    ScrollPointsBuilder, StrictModeConfig, UpdateCollectionBuilder, UpdateStatus, UpsertPointsBuilder, VectorsSelector,
+    WriteOrdering, WriteOrderingType,
 };
 use qdrant_client::{Qdrant, QdrantError};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
-use super::point::missing_indexes;
-use super::{Field, Hit, Index, Search, Update};
+use super::point::{STYLE, missing_indexes};
+use super::{Field, Hit, Index, Search, Update, point_id};
 use crate::catalog::ModelNumber;
 use crate::config::QdrantSettings;
 use crate::fault::{Fault, Result};
@@ -28,6 +30,7 @@ use crate::model::Shape;
 const OWNER: &str = "goeswith_catalog";
 /// Keeps a request well under the server's size limit, even with the largest attributes.
 const POINTS_AT_ONCE: usize = 100;
+const ORDERING: WriteOrdering = WriteOrdering { r#type: WriteOrderingType::Medium as i32 };
 
 pub struct Server {
     client: Qdrant,
@@ -112,6 +115,19 @@ impl Server {
         self.owned(target.as_ref().unwrap_or(&self.alias)).await.map(|_| target)
     }
 
+    /// Qdrant 1.18 keeps the vectors of a point in an optimised segment when an upsert replaces it with none.
+    async fn remove_vectors(&self, model: ModelNumber, points: Filter) -> Result<()> {
+        let info = self.client.collection_info(self.collection(model)).await?.result;
+        let vectors = info.and_then(|info| info.config?.params?.vectors_config?.config);
+        let Some(Config::ParamsMap(vectors)) = vectors else { return Ok(()) };
+        let removal = DeletePointVectorsBuilder::new(self.collection(model))
+            .points_selector(points)
+            .vectors(VectorsSelector { names: vectors.map.into_keys().collect() })
+            .ordering(ORDERING)
+            .wait(true);
+        completed(self.client.delete_vectors(removal).await?)
+    }
+
     async fn index_field(&self, model: ModelNumber, field: &Field, kind: FieldType) -> Result<()> {
         let index = CreateFieldIndexCollectionBuilder::new(self.collection(model), &*field.0, kind).wait(true);
         completed(self.client.create_field_index(index).await?)
@@ -143,6 +159,11 @@ impl Index for Server {
         if info.config.as_ref().and_then(|config| config.strict_mode_config.as_ref()?.enabled) == Some(true) {
             let update = UpdateCollectionBuilder::new(self.collection(model)).strict_mode_config(not_strict());
             self.client.update_collection(update).await?;
+        }
+        if !self.indexed_fields.lock().await.contains_key(&model) {
+            // Release 0.1 left such points.
+            let removed = [Condition::is_empty(Field::ID.0), Condition::has_vector(STYLE)];
+            self.remove_vectors(model, Filter::must(removed)).await?;
         }
         self.indexed_fields.lock().await.insert(model, info.payload_schema.into_keys().collect());
         let newest_first = OrderByBuilder::new(Field::CHANGE.0).direction(Direction::Desc.into());
@@ -178,7 +199,12 @@ impl Index for Server {
         // A lease cannot stop a paused holder from writing, but this can. The updates were read at
         // one moment, so a point is newer than its update only if it is newer than all of them.
         let up_to_last = Range { lte: Some(last.change as f64), ..Range::default() };
-        let not_newer = Filter::must([qdrant_client::qdrant::Condition::range(Field::CHANGE.0, up_to_last)]);
+        let not_newer = Condition::range(Field::CHANGE.0, up_to_last);
+        let removed = updates.iter().filter(|update| update.point.is_none());
+        let removed = Vec::from_iter(removed.map(|update| point_id(&update.id).to_string()));
+        if !removed.is_empty() {
+            self.remove_vectors(model, Filter::must([Condition::has_id(removed), not_newer.clone()])).await?;
+        }
 
         let mut indexed_fields = self.indexed_fields.lock().await;
         let indexed = indexed_fields.entry(model).or_default();
@@ -190,8 +216,8 @@ impl Index for Server {
         while points.peek().is_some() {
             let upsert =
                 UpsertPointsBuilder::new(self.collection(model), Vec::from_iter(points.by_ref().take(POINTS_AT_ONCE)))
-                    .update_filter(not_newer.clone())
-                    .ordering(WriteOrdering { r#type: WriteOrderingType::Medium.into() })
+                    .update_filter(Filter::must([not_newer.clone()]))
+                    .ordering(ORDERING)
                     .wait(true);
             completed(self.client.upsert_points(upsert).await?)?;
         }
