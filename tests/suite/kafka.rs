@@ -242,7 +242,7 @@ async fn intake_goes_on_after_a_fatal_error_of_the_dead_letter_producer() {
     let topic = Topic::on(&cluster, "events");
     cluster.create_topic("rejects", 1, 1).unwrap();
     topic.send("none", "key", Some("{oops")).await;
-    cluster.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
+    cluster.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER]);
     let daemon = topic.setup(folder.path()).with("kafka.dead_letter_topic", "rejects").serve().await;
     eventually(async || daemon.log().contains("did not take a record").then_some(()).ok_or_else(|| daemon.log())).await;
     topic.send("none", "key", Some(&outfit("after"))).await;
