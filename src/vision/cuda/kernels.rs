@@ -73,7 +73,9 @@ impl Kernels {
         let Pooled { photos, side, channels, first_statistic } = pooled;
         let (runs, [maps, out]) = (side * side / RUN, &mut buffers.maps);
         assert!(
-            runs * RUN == side * side && channels % OCTET == 0 && first_statistic + 2 * channels <= BLOCK_STATISTICS
+            runs * RUN == side * side
+                && channels.is_multiple_of(OCTET)
+                && first_statistic + 2 * channels <= BLOCK_STATISTICS
         );
         assert!(photos <= buffers.photos && 4 * photos * side * side * channels <= maps.len());
         assert!(2 * photos * runs * channels <= buffers.partials.len());

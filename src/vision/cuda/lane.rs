@@ -88,7 +88,8 @@ impl Lane {
             return Err(error);
         }
         let results = self.memory.as_ref().expect("queued").0.host_results.as_slice().map_err(failure)?;
-        let photos = results.chunks_exact(RESULT_LEN).take(frames.len()).map(|row| row.split_at(BLOCK_STATISTICS));
+        let (rows, _) = results.as_chunks::<RESULT_LEN>();
+        let photos = rows.iter().take(frames.len()).map(|row| row.split_at(BLOCK_STATISTICS));
         Ok(photos.map(|(blocks, fc7)| Activations { blocks: blocks.to_vec(), fc7: fc7.to_vec() }).collect())
     }
 
@@ -108,7 +109,7 @@ impl Lane {
         };
 
         let staged = &mut buffers.host_pixels.as_mut_slice().map_err(failure)?[..frames.len() * FRAME_BYTES];
-        for (slot, frame) in staged.chunks_exact_mut(FRAME_BYTES).zip(frames) {
+        for (slot, frame) in staged.as_chunks_mut::<FRAME_BYTES>().0.iter_mut().zip(frames) {
             slot.copy_from_slice(frame.pixels().as_flattened());
         }
         stream.memcpy_htod(&*staged, &mut buffers.pixels).map_err(failure)?;
