@@ -46,20 +46,20 @@ class Stages:
         embed = len(photos) / timed(subprocess.check_call, command)
         say(stage="embed", photos_per_s=embed)
         for latency in (0.0, 0.2):
-            rate = self.photo_rate(self.goeswith, latency, len(photos))
+            rate = self.photo_rate(latency, len(photos))
             with photo_host(self.folder, latency) as host, TemporaryDirectory() as folder:
                 python = peer.photo_rate(upserts(host, photos, 224), Path(folder))
             say(stage="pipeline", latency=latency, per_s=rate, of_embed=rate / embed, peer=python, ratio=rate / python)
 
     def feed(self) -> None:
-        """The same with no network: what the rest could feed to a card."""
+        """The same with a stand-in for the network: what the rest could feed to a card."""
         for latency in (0.0, 0.2):
-            say(stage="feed", latency=latency, per_s=self.photo_rate(self.helper, latency, 4000))
+            say(stage="feed", latency=latency, per_s=self.photo_rate(latency, 4000, network="tiny"))
 
-    def photo_rate(self, program: str, latency: float, count: int) -> float:
+    def photo_rate(self, latency: float, count: int, network: str = "fast") -> float:
         topic = Topic()
         with photo_host(self.folder, latency) as host, TemporaryDirectory() as data:
-            with daemon(program, Path(data), topic, host) as running:
+            with daemon(self.goeswith, Path(data), topic, host, network) as running:
                 events, started = upserts(host, self.photos, count), time.perf_counter()
                 topic.publish(events)
                 wait_until(lambda: running.ask("/v1/status")["items"]["indexed"] == count, 0.1)

@@ -91,11 +91,11 @@ class Daemon:
 
 
 @contextmanager
-def daemon(program: str, data: Path, topic: Topic | None = None, photos: str = "") -> Iterator[Daemon]:
+def daemon(program: str, data: Path, topic: Topic | None = None, photos: str = "", network: str = "") -> Iterator[Daemon]:
     """With default settings, but for training only when asked. It is ready, and reads any `topic`, on entry."""
     address = free_address()
     settings = {"DATA_DIR": str(data), "HTTP__LISTEN": address, "PHOTOS__HOSTS": photos, "LOG__LEVEL": "error"}
-    settings["TRAINING__AUTOMATIC"] = "false"
+    settings |= {"TRAINING__AUTOMATIC": "false", "VISION__NETWORK": network}
     if topic:
         settings |= {"KAFKA__BROKERS": topic.brokers, "KAFKA__TOPICS": topic.name, "KAFKA__GROUP": topic.name}
     variables = os.environ | {f"GOESWITH_{name}": value for name, value in settings.items() if value}

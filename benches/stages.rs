@@ -4,22 +4,19 @@
 //!     stages forward PHOTO        milliseconds through the network, for one photo alone
 //!     stages bare SHARD           milliseconds for the engine alone, for the requests on standard input
 //!     stages grow ITEMS           adds variations on an encoded catalog's items until it has so many
-//!     stages serve                the daemon, with a network that takes no time
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use goeswith::catalog::{Catalog, Claim, Encoded, EncodedItem, MAX_BATCH};
-use goeswith::compute::Compute;
+use goeswith::catalog::{Catalog, Claim, Encoded, MAX_BATCH};
 use goeswith::config::Settings;
-use goeswith::daemon::{Daemon, stop_on_signal};
-use goeswith::event::Event;
-use goeswith::photo::{Frame, PhotoHash};
-use goeswith::trainer;
-use goeswith::vision::layers::{BLOCK_STATISTICS, FC7};
-use goeswith::vision::{Activations, Extractor, Features, Network, Part, Weights};
-use indicatif::ProgressBar;
+use goeswith::inference::{Inference, load_vgg16, open_catalog};
+use goeswith::photo::PhotoHash;
+use goeswith_events::{Event, Features};
+use goeswith_model::Item;
+use goeswith_vision::{Compute, EXTRACTORS, Frame};
+use half::f16;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -34,8 +31,9 @@ const STYLED_GENERATIONS: usize = 3;
 
 fn main() -> anyhow::Result<()> {
     // SAFETY: this is the only thread so far.
-    unsafe { goeswith::workers::tame_candle() };
-    let (settings, runtime) = (Settings::load(None)?, tokio::runtime::Runtime::new()?);
+    unsafe { goeswith::workers::set_candle_threads() };
+    let settings = Settings::load(None)?;
+    let runtime = tokio::runtime::Runtime::new()?;
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["decode", ref photos @ ..] => decode(photos),
@@ -43,11 +41,7 @@ fn main() -> anyhow::Result<()> {
         #[cfg(feature = "embedded")]
         ["bare", shard] => bare(shard),
         ["grow", items] => runtime.block_on(grow(&settings, items.parse()?)),
-        ["serve"] => runtime.block_on(async {
-            let (stop, network) = (stop_on_signal()?, Extractor::stand_in(Instantaneous, 128));
-            Daemon::start_with(&settings, &stop, ProgressBar::hidden(), Some(network)).await?.wait().await
-        }),
-        _ => bail!("expected `decode PHOTO...`, `forward PHOTO`, `bare SHARD`, `grow ITEMS` or `serve`"),
+        _ => bail!("expected `decode PHOTO...`, `forward PHOTO`, `bare SHARD` or `grow ITEMS`"),
     }
 }
 
@@ -62,8 +56,8 @@ fn decode(photos: &[&str]) -> anyhow::Result<()> {
 }
 
 async fn forward(settings: &Settings, photo: &str) -> anyhow::Result<()> {
-    let (weights, frames) = (Weights::obtain(&settings.vision).await?, [Frame::decode(&std::fs::read(photo)?)?]);
-    let network = Extractor::new(&weights, &settings.vision, &Compute::open(settings.device)?)?;
+    let frames = [Frame::decode(&std::fs::read(photo)?)?];
+    let network = load_vgg16(&settings.vision, &Compute::open(settings.device)?).await?;
     let pass = |_| {
         let started = Instant::now();
         network.forward(&frames).map(|_| started.elapsed())
@@ -80,7 +74,7 @@ fn bare(shard: &str) -> anyhow::Result<()> {
     };
     let shard = EdgeShard::load(shard.as_ref(), None)?;
     let time = |request: &Value, whole: bool| {
-        let id = PointId::Uuid(goeswith::index::point_id(&serde_json::from_value(request["items"][0].clone())?));
+        let id = PointId::Uuid(goeswith_events::point_id(&serde_json::from_value(request["items"][0].clone())?));
         let own = RetrieveRequest { with_vector: Some(true.into()), ..RetrieveRequest::new(vec![id]) };
         let vectors = shard.retrieve(own)?.pop().and_then(|record| record.vector);
         let style = vectors.as_ref().and_then(|vectors| vectors.get("style")).context("the item is not indexed")?;
@@ -118,22 +112,13 @@ fn say_median(mut times: Vec<Duration>) {
     println!("{}", times[times.len() / 2].as_secs_f64() * 1000.0);
 }
 
-struct Instantaneous;
-
-impl Network for Instantaneous {
-    fn forward(&self, frames: &[Frame]) -> candle_core::Result<Vec<Activations>> {
-        Ok(vec![Activations { blocks: vec![1.0; BLOCK_STATISTICS], fc7: vec![1.0; FC7] }; frames.len()])
-    }
-
-    /// As on a card.
-    fn lanes(&self) -> usize {
-        3
-    }
-}
-
 async fn grow(settings: &Settings, items: usize) -> anyhow::Result<()> {
-    let catalog = trainer::open_catalog(settings).await?;
-    let real = catalog.sample_of_items(i64::MAX).await?;
+    let catalog = open_catalog(settings).await?;
+    let sample = catalog.sample_of_items(i64::MAX).await?;
+    let ids = Vec::from_iter(sample.iter().map(|item| &item.id));
+    let extractors = Vec::from_iter(EXTRACTORS.iter().map(|extractor| extractor.name));
+    let inference = Inference::new(&catalog, &settings.vision, &Compute::cpu());
+    let real = inference.items_with_shared_features(&extractors, &ids).await?;
     let mut by_category = HashMap::<_, Vec<_>>::new();
     real.iter().for_each(|item| by_category.entry(&item.category).or_default().push(item));
     let outfits = catalog.outfits().await?;
@@ -147,9 +132,10 @@ async fn grow(settings: &Settings, items: usize) -> anyhow::Result<()> {
     let thumbnail = Frame::from_fn(|_, _| [200; 3]).thumbnail();
     for first in (real.len()..items).step_by(MAX_BATCH) {
         let item = |number: usize| {
-            let (original, mut random) = (&real[number % real.len()], Xoshiro256PlusPlus::seed_from_u64(number as u64));
-            let (id, mut attributes) =
-                (format!("{}~{}", original.id, number / real.len()), original.attributes.clone());
+            let original = &real[number % real.len()];
+            let mut random = Xoshiro256PlusPlus::seed_from_u64(number as u64);
+            let id = format!("{}~{}", original.id, number / real.len());
+            let mut attributes = original.attributes.clone();
             attributes.insert("price".to_owned(), json!(f64::from(random.random_range(500..20_000)) / 100.0));
             attributes.insert("in_stock".to_owned(), json!(random.random_bool(0.85)));
             json!({"type": "item.upsert", "id": id, "category": original.category, "image": number.to_string(), "attributes": attributes})
@@ -177,12 +163,15 @@ async fn apply(catalog: &Catalog, events: impl Iterator<Item = Value>) -> anyhow
 }
 
 /// The original's features, up to half of the way to those of another of its kind, each off by up to a fifth.
-fn variation(original: &EncodedItem, kind: &[&EncodedItem], seed: u64) -> Features {
+fn variation(original: &Item, kind: &[&Item], seed: u64) -> Features {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let (other, share) = (kind.choose(&mut random).unwrap_or(&original), random.random_range(0.0..0.5));
-    let [fc7, blocks, garment, frame] = [Part::Fc7, Part::Blocks, Part::GarmentColour, Part::FrameColour].map(|part| {
-        let both = original.features.part(part).into_iter().zip(other.features.part(part));
-        Vec::from_iter(both.map(|(own, other)| (own + share * (other - own)) * random.random_range(0.8..1.2_f32)))
-    });
-    Features::new(&fc7, &blocks, &garment, &frame)
+    let other = kind.choose(&mut random).unwrap_or(&original);
+    let share = random.random_range(0.0..0.5);
+    let mut features = Features::default();
+    for ((extractor, own), (_, other)) in original.features.iter().zip(other.features.iter()) {
+        let both = own.iter().zip(other).map(|(own, other)| (own.to_f32(), other.to_f32()));
+        let mixed = both.map(|(own, other)| (own + share * (other - own)) * random.random_range(0.8..1.2_f32));
+        features.insert(extractor, Vec::from_iter(mixed.map(f16::from_f32)));
+    }
+    features
 }

@@ -4,20 +4,23 @@
 //!     cargo bench --bench training -- sc-gan        steps a second of the published SC-GAN
 
 use anyhow::{Context, bail};
-use goeswith::compute::Compute;
-use goeswith::config::{Method, Settings};
+use goeswith::config::Settings;
+use goeswith::inference::{Inference, open_catalog};
+use goeswith::progress::Progress;
 use goeswith::synthetic::Shop;
-use goeswith::trainer::report::Report;
-use goeswith::trainer::{self, Trainer};
-use indicatif::ProgressBar;
+use goeswith::trainer::Trainer;
+use goeswith_model::training::report::Report;
+use goeswith_model::training::settings::Method;
+use goeswith_vision::Compute;
 use serde_json::json;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 async fn train(settings: &Settings) -> anyhow::Result<Report> {
-    let (catalog, compute) = (trainer::open_catalog(settings).await?, Compute::open(settings.device)?);
-    let number = Trainer::new(settings, &compute, &catalog, "bench", ProgressBar::hidden())?.train_now().await?;
+    let catalog = open_catalog(settings).await?;
+    let inference = Inference::new(&catalog, &settings.vision, &Compute::open(settings.device)?);
+    let number = Trainer::new(settings, &catalog, &inference, "bench", Progress::hidden())?.train_now().await?;
     let model = catalog.model(number).await?.filter(|model| model.has_file).context("no model was fitted")?;
     Ok(serde_json::from_value(model.report)?)
 }
@@ -30,14 +33,14 @@ fn peak_megabytes() -> Option<u64> {
 
 fn main() -> anyhow::Result<()> {
     // SAFETY: this is the only thread so far.
-    unsafe { goeswith::workers::tame_candle() };
+    unsafe { goeswith::workers::set_candle_threads() };
     tokio::runtime::Runtime::new()?.block_on(run())
 }
 
 async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let mut settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
-    let catalog = trainer::open_catalog(&settings).await?;
+    let catalog = open_catalog(&settings).await?;
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["retrain", multiple] => {

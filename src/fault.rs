@@ -1,11 +1,6 @@
 //! Failures of the things goeswith depends on, sorted by whether waiting helps.
 
-use std::time::Duration;
-
-use backon::{ExponentialBuilder, Retryable};
-use futures::FutureExt;
-
-use crate::telemetry;
+use std::sync::Arc;
 
 /// Why an operation failed, when its input is not to blame.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +26,17 @@ impl Fault {
     pub fn fatal(error: impl Into<anyhow::Error>) -> Self {
         Self::Fatal(error.into())
     }
+
+    fn classified(is_transient: bool, error: impl Into<anyhow::Error>) -> Self {
+        if is_transient { Self::outage(error) } else { Self::fatal(error) }
+    }
+}
+
+/// A cache hands the same failure to all who waited for the value.
+impl From<Arc<Fault>> for Fault {
+    fn from(shared: Arc<Fault>) -> Self {
+        Self::classified(!matches!(*shared, Self::Fatal(_)), anyhow::anyhow!("{shared}"))
+    }
 }
 
 impl From<serde_json::Error> for Fault {
@@ -45,10 +51,25 @@ impl From<std::io::Error> for Fault {
     }
 }
 
-impl From<candle_core::Error> for Fault {
-    fn from(error: candle_core::Error) -> Self {
-        // Another process may free the card's memory. A card that is lost for good ends the daemon.
-        if crate::compute::may_pass(&error) { Self::outage(error) } else { Self::fatal(error) }
+impl From<goeswith_index::Error> for Fault {
+    fn from(error: goeswith_index::Error) -> Self {
+        Self::classified(error.is_transient(), error)
+    }
+}
+
+impl From<goeswith_vision::Error> for Fault {
+    fn from(error: goeswith_vision::Error) -> Self {
+        Self::classified(error.is_transient(), error)
+    }
+}
+
+impl From<goeswith_model::Error> for Fault {
+    fn from(error: goeswith_model::Error) -> Self {
+        match error {
+            // The crate that opens the device knows which of its errors may pass.
+            goeswith_model::Error::Tensor(error) => goeswith_vision::Error::from(error).into(),
+            other => Self::classified(other.is_transient(), other),
+        }
     }
 }
 
@@ -56,37 +77,4 @@ impl From<tokio::task::JoinError> for Fault {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::fatal(error)
     }
-}
-
-/// Runs `operation` again after each outage.
-pub async fn outlast<T, F>(part: &'static str, mut operation: impl FnMut() -> F) -> Result<T>
-where
-    F: Future<Output = Result<T>>,
-{
-    // A database that vanishes in the middle of a statement never answers, which only a restart mends.
-    let attempt = || {
-        let (busy, attempt) = (telemetry::pulse::busy(part), operation());
-        attempt.map(move |outcome| {
-            drop(busy);
-            outcome
-        })
-    };
-    let outcome = retry(part, attempt, |fault| matches!(fault, Fault::Outage(_))).await;
-    outcome.inspect(|_| telemetry::pulse::recovered(part))
-}
-
-/// Starts `job` over after each fault that is not fatal.
-pub async fn restart<T, F: Future<Output = Result<T>>>(part: &'static str, job: impl FnMut() -> F) -> Result<T> {
-    retry(part, job, |fault| !matches!(fault, Fault::Fatal(_))).await
-}
-
-async fn retry<T, F>(part: &'static str, operation: impl FnMut() -> F, passes: fn(&Fault) -> bool) -> Result<T>
-where
-    F: Future<Output = Result<T>>,
-{
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(Duration::from_secs(10))
-        .without_max_times();
-    operation.retry(backoff).when(passes).notify(|fault, _| telemetry::outage(part, fault)).await
 }

@@ -1,25 +1,29 @@
 //! goeswith tells a fashion shop what goes with each item. `docs/architecture.md` has the map.
 
+pub mod backup;
+pub mod browse;
 pub mod catalog;
+pub mod check;
 pub mod cli;
-pub mod compute;
 pub mod config;
 pub mod daemon;
+pub mod demo;
+pub mod device;
 pub mod encoder;
-pub mod event;
+pub mod export;
 pub mod fault;
-pub mod gate;
 pub mod http;
-pub mod index;
 pub mod indexer;
+pub mod inference;
 pub mod intake;
-pub mod model;
+pub mod limit;
 pub mod photo;
+pub mod progress;
 pub mod recommend;
+pub mod retry;
 pub mod scratch;
 pub mod synthetic;
 pub mod telemetry;
 pub mod tls;
 pub mod trainer;
-pub mod vision;
 pub mod workers;

@@ -18,11 +18,12 @@ fn end_quietly_if_output_closes() {
 }
 
 fn main() -> ExitCode {
-    if let Some(status) = goeswith::photo::apart::take_over() {
+    if let Some(status) = goeswith_vision::photo::child_process::run_if_child() {
         return status;
     }
     // SAFETY: this is the only thread so far.
-    unsafe { goeswith::workers::tame_candle() };
+    unsafe { goeswith::workers::set_candle_threads() };
+    goeswith::tls::install();
     end_quietly_if_output_closes();
     let command = goeswith::cli::Cli::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {

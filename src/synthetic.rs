@@ -3,15 +3,18 @@
 //! Each item has a taste, which shows in its features in a way of its category's own. An outfit's
 //! items share a taste. Colours say nothing, so model 0 does no better than chance.
 
+use half::f16;
+use half::vec::HalfFloatVecExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::catalog::{Catalog, Claim, Encoded, MAX_BATCH};
-use crate::event::Event;
-use crate::photo::{Frame, PhotoHash};
-use crate::vision::{Features, Part};
+use crate::photo::PhotoHash;
+use goeswith_events::Event;
+use goeswith_model::{Features, Part};
+use goeswith_vision::Frame;
 
 pub const TASTES: usize = 6;
 
@@ -47,7 +50,8 @@ impl Shop {
             json!({"type": "outfit.upsert", "id": number, "items": items})
         };
         let item = move |number: usize| {
-            let (category, taste) = (number % self.categories, number / self.categories % TASTES);
+            let category = number % self.categories;
+            let taste = number / self.categories % TASTES;
             let id = Self::id(category, taste, number / self.categories / TASTES);
             let image = format!("{category} {taste} {number}");
             json!({"type": "item.upsert", "id": id, "category": format!("c{category}"), "image": image})
@@ -69,8 +73,8 @@ impl Shop {
         let encode = |Claim { photo, .. }: &Claim| {
             let numbers = photo.location.split(' ').map(str::parse).collect::<Result<Vec<usize>, _>>()?;
             let [category, taste, item] = numbers[..] else { anyhow::bail!("the catalog holds another shop") };
-            let (hash, features) =
-                (PhotoHash::of(photo.location.as_bytes()), features(category * TASTES + taste, item));
+            let hash = PhotoHash::of(photo.location.as_bytes());
+            let features = features(category * TASTES + taste, item);
             Ok(Encoded { hash, features, thumbnail: thumbnails[taste].clone() })
         };
         loop {
@@ -91,5 +95,10 @@ pub fn features(kind: usize, item: usize) -> Features {
         Vec::from_iter((0..part.width()).map(|_| signal * of_kind.random::<f32>() + noise * own.random::<f32>()))
     };
     let colour = draw(Part::GarmentColour, 0.0, 0.004);
-    Features::new(&draw(Part::Fc7, 0.1, 0.1), &draw(Part::Blocks, 1.0, 1.0), &colour, &colour)
+    let fc7 = draw(Part::Fc7, 0.1, 0.1);
+    let blocks = draw(Part::Blocks, 1.0, 1.0);
+    let mut features = Features::default();
+    features.insert(Part::Fc7.extractor(), Vec::<f16>::from_f32_slice(&[fc7, blocks].concat()));
+    features.insert(Part::GarmentColour.extractor(), Vec::<f16>::from_f32_slice(&colour.repeat(2)));
+    features
 }

@@ -53,7 +53,7 @@ impl Workers {
 ///
 /// # Safety
 /// No other thread may be running.
-pub unsafe fn tame_candle() {
+pub unsafe fn set_candle_threads() {
     let settings = [
         // Without it, every matrix product reads /proc/cpuinfo.
         ("RAYON_NUM_THREADS", cores()),

@@ -1,12 +1,12 @@
-//! Items for people to look through.
+//! Reads items in bulk, and their thumbnails.
 
 use futures::TryStreamExt;
 use sqlx::Row;
 
 use super::items::item_state;
 use super::{Catalog, EncodedItem, ItemRecord, corrupt};
-use crate::event::{Attributes, Category, ItemId};
 use crate::fault::Result;
+use goeswith_events::{Attributes, Category, ItemId};
 
 impl Catalog {
     /// Up to `limit` items, of one category or of all, in order of id.
@@ -26,23 +26,21 @@ impl Catalog {
         select.bind(limit).fetch_all(&self.pool).await?.iter().map(ItemRecord::read).collect()
     }
 
-    /// Visits every item that has attributes, deleted ones too and before the others.
+    /// Visits every item whose attributes are known: first the deleted ones, and then the rest.
     pub async fn for_each_described(&self, mut visit: impl FnMut(&ItemId, &Attributes)) -> Result<()> {
         let select = sqlx::query("SELECT id, attributes FROM items WHERE category IS NOT NULL ORDER BY present, id");
         let mut rows = select.fetch(&self.pool);
         while let Some(row) = rows.try_next().await? {
-            visit(
-                &ItemId::new(row.try_get::<String, _>(0)?).map_err(corrupt)?,
-                &serde_json::from_str(row.try_get(1)?)?,
-            );
+            let id = ItemId::new(row.try_get::<String, _>(0)?).map_err(corrupt)?;
+            let attributes = serde_json::from_str(row.try_get(1)?)?;
+            visit(&id, &attributes);
         }
         Ok(())
     }
 
-    /// Up to `limit` active items, which their photos' hashes pick at random.
+    /// Up to `limit` active items. They are the first by photo hash, which is as good as a random choice.
     pub async fn sample_of_items(&self, limit: i64) -> Result<Vec<EncodedItem>> {
-        let select = "SELECT id, category, attributes, present, photo_hash, data FROM items
-                      JOIN features ON hash = photo_hash AND extractor = 0
+        let select = "SELECT id, category, attributes, present, active, change, photo_hash FROM items
                       WHERE photo_hash IS NOT NULL AND active = 1 ORDER BY photo_hash LIMIT $1";
         sqlx::query(select).bind(limit).fetch_all(&self.pool).await?.iter().map(EncodedItem::read).collect()
     }

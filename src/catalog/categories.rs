@@ -6,8 +6,8 @@ use sqlx::Row;
 
 use super::events::Refusals;
 use super::{Catalog, Write, corrupt};
-use crate::event::{Accepted, Category};
 use crate::fault::Result;
+use goeswith_events::{Accepted, Category};
 
 /// A feed whose category column holds ids must not make every query search a million lists.
 const MAX_CATEGORIES: usize = 10_000;
@@ -41,7 +41,8 @@ impl Write<'_> {
             sqlx::query(unused).execute(&mut *self.db).await?;
             (known, room) = self.known_and_room(&named).await?;
         }
-        let (most, mut refusals) = (known.len() + room, Refusals::new());
+        let most = known.len() + room;
+        let mut refusals = Refusals::new();
         events.retain(|&accepted| {
             let fits = |name: &str| known.contains(name) || (known.len() < most && known.insert(name.to_owned()));
             let is_admitted = category(accepted).is_none_or(fits);

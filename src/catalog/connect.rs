@@ -6,23 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::migrate::MigrateError;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, SqlSafeStr};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
+use super::migrations::migrator;
 use super::{Catalog, Dialect, damage, pooler};
 use crate::config::Settings;
 use crate::fault::{Fault, Result};
-
-/// A name, the SQLite script and the PostgreSQL one. A released migration never changes.
-pub(super) const MIGRATIONS: [(&str, &str, &str); 2] = [
-    ("catalog", include_str!("migrations/sqlite/1_catalog.sql"), include_str!("migrations/postgres/1_catalog.sql")),
-    (
-        "feeds and purges",
-        include_str!("migrations/sqlite/2_feeds_and_purges.sql"),
-        include_str!("migrations/postgres/2_feeds_and_purges.sql"),
-    ),
-];
 
 /// Room for the pages of a batch of scattered rows, and a checkpoint after several such batches.
 const SQLITE_WRITER: &str = "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 6000";
@@ -105,8 +96,8 @@ impl Catalog {
 
     async fn open_sqlite(path: &Path) -> Result<Self> {
         let file = path.to_owned();
-        let turn = tokio::task::spawn_blocking(move || take_migration_turn(&file)).await?;
-        let (path, _turn) = turn.with_context(|| format!("cannot create {}", path.display())).map_err(Fault::Fatal)?;
+        let lock = tokio::task::spawn_blocking(move || lock_for_migration(&file)).await?;
+        let (path, _lock) = lock.with_context(|| format!("cannot create {}", path.display())).map_err(Fault::Fatal)?;
         Self::connect(&sqlite_url(&path), Dialect::Sqlite).await
     }
 
@@ -145,7 +136,7 @@ impl Catalog {
         let name_it = sqlx::query("INSERT INTO meta (singleton, catalog_id) VALUES (1, $1) ON CONFLICT DO NOTHING");
         name_it.bind(uuid::Uuid::new_v4().to_string()).execute(&pool).await?;
         let id: String = sqlx::query_scalar("SELECT catalog_id FROM meta").fetch_one(&pool).await?;
-        Ok(Self { pool, writer, dialect, id: id.into(), write_turn: Default::default(), commits: Default::default() })
+        Ok(Self { pool, writer, dialect, id: id.into(), write_lock: Default::default(), commits: Default::default() })
     }
 }
 
@@ -162,18 +153,10 @@ async fn stored_id(url: &str, has_tables: &'static str) -> Result<Option<String>
 }
 
 /// sqlx locks migrations on PostgreSQL only, and `serve` and `import` may well start together.
-fn take_migration_turn(database: &Path) -> std::io::Result<(PathBuf, File)> {
+fn lock_for_migration(database: &Path) -> std::io::Result<(PathBuf, File)> {
     let database = std::path::absolute(database)?;
     database.parent().map(std::fs::create_dir_all).transpose()?;
-    let turn = File::create(lock_file(&database))?;
-    turn.lock()?;
-    Ok((database, turn))
-}
-
-fn migrator(dialect: Dialect) -> Migrator {
-    let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sqlite, postgres))| {
-        let script = if dialect == Dialect::Sqlite { sqlite } else { postgres };
-        Migration::new(version, name.into(), MigrationType::Simple, script.into_sql_str(), false)
-    });
-    Migrator::with_migrations(migrations.collect())
+    let lock = File::create(lock_file(&database))?;
+    lock.lock()?;
+    Ok((database, lock))
 }

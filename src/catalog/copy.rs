@@ -8,8 +8,8 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Executor, Row, ValueRef};
 use super::{Catalog, Dialect};
 use crate::fault::{Fault, Result};
 
-/// All but `leases`, which belong to running processes. Each has the rows to insert at once, and their order.
-const TABLES: [(&str, usize, &str); 16] = [
+/// All but `leases`, which belong to running processes. Each with its rows per INSERT, and their order.
+const TABLES: [(&str, usize, &str); 17] = [
     ("meta", 1, ""),
     ("items", 100, ""),
     ("categories", 100, ""),
@@ -26,13 +26,15 @@ const TABLES: [(&str, usize, &str); 16] = [
     ("feeds", 100, ""),
     ("paused_hosts", 100, ""),
     ("requests", 20, ""),
+    ("extractors", 100, ""),
 ];
 
 impl Catalog {
     /// Fills `target`, which must hold nothing, in one transaction. Writers of this catalog go on meanwhile.
     ///
-    /// With `is_twin` the copy is the same catalog, and owns its indexes. Otherwise it keeps `target`'s id.
-    pub async fn copy_to(&self, target: &Catalog, is_twin: bool, mut on_rows: impl FnMut(usize)) -> Result<()> {
+    /// With `copies_id` the copy takes this catalog's id, and so owns its Qdrant collections. Otherwise `target` keeps
+    /// its own id.
+    pub async fn copy_to(&self, target: &Catalog, copies_id: bool, mut on_rows: impl FnMut(usize)) -> Result<()> {
         let mut write = target.write().await?;
         let holds_anything =
             "SELECT 1 FROM items UNION ALL SELECT 1 FROM outfits UNION ALL SELECT 1 FROM rejects LIMIT 1";
@@ -56,7 +58,7 @@ impl Catalog {
                 on_rows(rows.len());
             }
         }
-        if !is_twin {
+        if !copies_id {
             sqlx::query("UPDATE meta SET catalog_id = $1").bind(target.id()).execute(&mut *write.db).await?;
         }
         // Not `Write::commit`, which would put back the target's own counter.
@@ -69,13 +71,16 @@ async fn insert(db: &mut AnyConnection, dialect: Dialect, table: &str, rows: &[A
     let columns = Vec::from_iter(
         rows[0].columns().iter().map(Column::name).filter(|&name| (table, name) != ("rejects", "number")),
     );
-    let (mut groups, mut values) = (Vec::new(), Vec::new());
+    let mut groups = Vec::new();
+    let mut values = Vec::new();
     for row in rows {
         let mut group = Vec::new();
         for &column in &columns {
             // As a parameter, a NULL would need its column's type.
             let is_null = row.try_get_raw(column)?.is_null();
-            values.extend((!is_null).then_some((row, column)));
+            if !is_null {
+                values.push((row, column));
+            }
             group.push(match dialect {
                 _ if is_null => "NULL".to_owned(),
                 Dialect::Sqlite => "?".to_owned(),
@@ -102,7 +107,7 @@ mod tests {
 
     #[test]
     fn every_table_is_copied() {
-        let scripts = super::super::connect::MIGRATIONS.map(|(_, sqlite, _)| sqlite).concat();
+        let scripts = super::super::migrations::MIGRATIONS.map(|(_, script)| script).concat();
         let created = scripts.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next());
         let is_kept = |table: &&str| *table != "leases" && !scripts.contains(&format!("DROP TABLE {table};"));
         assert_eq!(Vec::from_iter(created.filter(is_kept)), TABLES.map(|(table, ..)| table));

@@ -21,8 +21,8 @@ pub(super) fn damaged(how: impl std::fmt::Display) -> Fault {
 /// SQLite takes a file that is shorter than its header for a new database, and deletes the log beside it.
 pub(super) fn refuse_if_emptied(database: &Path) -> Result<()> {
     // Without its lock file, no catalog was ever opened here.
-    let Ok(turn) = File::open(lock_file(database)) else { return Ok(()) };
-    let is_being_created = turn.try_lock_shared().is_err();
+    let Ok(lock) = File::open(lock_file(database)) else { return Ok(()) };
+    let is_being_created = lock.try_lock_shared().is_err();
     let length = database.metadata()?.len();
     if !is_being_created && length < 100 {
         return Err(damaged(format!("{} has been cut to {length} bytes", database.display())));

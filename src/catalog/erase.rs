@@ -45,9 +45,9 @@ impl Catalog {
         let mut db = self.pool.acquire().await?.detach();
         let size = sqlx::query_scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
         let bytes: i64 = size.fetch_one(&mut db).await?;
-        let turn = self.write_turn.lock().await;
+        let lock = self.write_lock.lock().await;
         db.execute(if bytes <= most_bytes { "VACUUM" } else { REWRITE_TEXT }).await?;
-        drop(turn);
+        drop(lock);
         // Emptying the log waits for readers, such as a backup, and meanwhile keeps writers out.
         db.execute("PRAGMA busy_timeout = 500").await?;
         while db.fetch_one("PRAGMA wal_checkpoint(TRUNCATE)").await?.try_get::<i64, _>(0)? != 0 {
@@ -76,7 +76,7 @@ mod tests {
 
     use super::*;
     use crate::config::Settings;
-    use crate::event::Event;
+    use goeswith_events::Event;
 
     #[tokio::test]
     async fn a_catalog_too_large_to_rewrite_whole_still_loses_a_purged_items_text() {

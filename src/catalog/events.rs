@@ -6,8 +6,8 @@ use sqlx::Row;
 
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::{Catalog, Write, now};
-use crate::event::{Accepted, ItemHistory, Received, Rejected};
 use crate::fault::Result;
+use goeswith_events::{Accepted, ItemHistory, Received, Rejected};
 
 /// The most events in one transaction, which is as long as other writers may have to wait.
 pub const MAX_BATCH: usize = 1000;
@@ -123,7 +123,8 @@ impl Write<'_> {
         for (&id, events) in events {
             let before = known.remove(id).unwrap_or_else(|| ItemRow::blank(id));
             let mut history: ItemHistory = serde_json::from_str(&before.history)?;
-            let (upserted, purged) = (history.upserted(), history.purged());
+            let upserted = history.upserted();
+            let purged = history.purged();
             for &event in events {
                 refusals.extend(history.record(event).err().map(|reason| (event, reason)));
             }

@@ -4,9 +4,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Catalog, now};
-use crate::event::ItemId;
 use crate::fault::Result;
 use crate::photo::Cause;
+use goeswith_events::ItemId;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PhotoFailure {

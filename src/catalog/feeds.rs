@@ -2,27 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use goeswith_events::ItemId;
 use sqlx::Row;
 
 use super::{Catalog, corrupt};
-use crate::event::ItemId;
 use crate::fault::Result;
 
 impl Catalog {
-    /// Each with the number of items that it lists.
+    /// Every feed's name, with the number of items that it lists.
     pub async fn feeds(&self) -> Result<Vec<(String, i64)>> {
         let select = "SELECT feed, COUNT(*) FROM listings WHERE dropped = 0 GROUP BY feed ORDER BY feed";
         Ok(sqlx::query_as(select).fetch_all(&self.pool).await?)
     }
 
-    /// Those that exist of the items that `feed` lists or has listed.
+    /// The items that `feed` lists or has listed, without those that have been deleted.
     pub async fn feed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
         let select = "SELECT item FROM listings JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
         let ids = sqlx::query_scalar::<_, String>(select).bind(feed).fetch_all(&self.pool).await?;
         ids.into_iter().map(|id| ItemId::new(id).map_err(corrupt)).collect()
     }
 
-    /// Each of the `items` with each feed that lists it.
+    /// A pair of item id and feed name for each feed that lists one of the `items`.
     pub async fn listings_of(&self, items: &[ItemId]) -> Result<Vec<(String, String)>> {
         let ids = Vec::from_iter(items.iter().map(ItemId::as_str));
         let select = "SELECT item, feed FROM listings WHERE item IN ({}) AND dropped = 0";
@@ -57,7 +57,7 @@ impl Catalog {
         write.commit().await
     }
 
-    /// Its items stay. Returns how many it listed.
+    /// Forgets what `feed` lists, and returns how many items that was. The items themselves stay.
     pub async fn forget_feed(&self, feed: &str) -> Result<u64> {
         let mut write = self.write().await?;
         sqlx::query("DELETE FROM feeds WHERE name = $1").bind(feed).execute(&mut *write.db).await?;
@@ -65,19 +65,19 @@ impl Catalog {
         write.commit().await.map(|()| forgotten.rows_affected())
     }
 
-    /// False for a feed that was last imported when feeds were known by their bare file names.
-    pub async fn has_feed_ending(&self, feed: &str) -> Result<bool> {
+    /// Whether [`Self::save_feed`] has recorded `feed`. Release 0.1 recorded none.
+    pub async fn is_feed_saved(&self, feed: &str) -> Result<bool> {
         let select = sqlx::query("SELECT name FROM feeds WHERE name = $1").bind(feed);
         Ok(select.fetch_optional(&self.pool).await?.is_some())
     }
 
-    /// The hash of its last row, if a line break followed that.
-    pub async fn feed_ending(&self, feed: &str) -> Result<Option<String>> {
+    /// The hash of the feed's last row at its last import, if a line break followed that row.
+    pub async fn feed_last_row(&self, feed: &str) -> Result<Option<String>> {
         let select = sqlx::query_scalar("SELECT last_row FROM feeds WHERE name = $1").bind(feed);
         Ok(select.fetch_optional(&self.pool).await?.flatten())
     }
 
-    pub async fn save_feed_ending(&self, feed: &str, last_row: Option<&str>) -> Result<()> {
+    pub async fn save_feed(&self, feed: &str, last_row: Option<&str>) -> Result<()> {
         let mut write = self.write().await?;
         let save = "INSERT INTO feeds (name, last_row) VALUES ($1, $2)
                     ON CONFLICT (name) DO UPDATE SET last_row = excluded.last_row";

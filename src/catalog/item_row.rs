@@ -123,18 +123,20 @@ impl Write<'_> {
 
     /// Saves the rows that changed, numbers those whose point did, and drops the photos they let go of.
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
-        let (mut rows, mut released, mut categories) = ([Vec::new(), Vec::new()], Vec::new(), BTreeSet::new());
+        let mut rows = [Vec::new(), Vec::new()];
+        let mut released = Vec::new();
+        let mut categories = BTreeSet::new();
         for (before, mut after) in edits.into_iter().filter(|(before, after)| before != after) {
             if before.point() != after.point() {
                 after.change = self.next_change();
             }
             if before.category != after.category || (after.present && !before.present) {
-                self.has_lessons |= after.photo_hash.is_some();
+                self.changes_training_data |= after.photo_hash.is_some();
                 categories.extend(after.category.clone());
             }
             let has_new_photo = before.photo_columns() != after.photo_columns();
             if before.photo_hash != after.photo_hash {
-                self.has_lessons = true;
+                self.changes_training_data = true;
                 released.extend(before.photo_hash);
             }
             rows[usize::from(has_new_photo)].push(after);

@@ -8,11 +8,10 @@ use utoipa::ToSchema;
 
 use super::item_row::ItemRow;
 use super::{Catalog, corrupt};
-use crate::event::attributes::Traits;
-use crate::event::{Attributes, Category, ItemId, PhotoRef};
 use crate::fault::Result;
 use crate::photo::PhotoHash;
-use crate::vision::Features;
+use goeswith_events::attributes::Traits;
+use goeswith_events::{Attributes, Category, ItemId, ItemSummary, PhotoRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -38,24 +37,17 @@ pub struct ItemRecord {
     pub reason: Option<String>,
 }
 
-/// An item with features. One that is not `present` was deleted, and is good only for teaching.
+/// An item whose photo has been encoded. One that is not `present` was deleted, and is only trained on.
 #[derive(Clone, Debug)]
 pub struct EncodedItem {
     pub id: ItemId,
     pub category: Category,
     pub attributes: Attributes,
     pub present: bool,
+    pub active: bool,
+    /// The number of the latest change to its point.
+    pub change: i64,
     pub photo: PhotoHash,
-    pub features: Features,
-    /// Filled in by [`super::Library::prepare`] for a model with its own extractor.
-    pub tuned: Option<Features>,
-}
-
-#[derive(Clone, Debug)]
-pub struct ItemSummary {
-    pub id: ItemId,
-    pub category: Category,
-    pub traits: Traits,
 }
 
 /// An item's state as SQL. Counting and looking up share it, so they cannot disagree.
@@ -104,7 +96,7 @@ impl ItemRecord {
 }
 
 impl EncodedItem {
-    /// From a row that has `id`, `category`, `attributes`, `present`, `photo_hash` and the features' `data`.
+    /// From a row that has `id`, `category`, `attributes`, `present`, `active`, `change` and `photo_hash`.
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {
             id: ItemId::new(row.try_get::<String, _>("id")?).map_err(corrupt)?,
@@ -112,14 +104,10 @@ impl EncodedItem {
             attributes: serde_json::from_str(row.try_get("attributes")?)?,
             present: row.try_get::<i64, _>("present")? != 0,
             photo: PhotoHash(row.try_get("photo_hash")?),
-            features: read_features(row)?,
-            tuned: None,
+            active: row.try_get::<i64, _>("active")? != 0,
+            change: row.try_get("change")?,
         })
     }
-}
-
-pub(super) fn read_features(row: &AnyRow) -> Result<Features> {
-    Features::from_bytes(row.try_get("data")?).ok_or_else(|| corrupt("features have the wrong size"))
 }
 
 impl Catalog {
@@ -136,8 +124,8 @@ impl Catalog {
 
     /// Those of the distinct `ids` that have features, in no particular order.
     pub async fn encoded_items(&self, ids: &[&ItemId]) -> Result<Vec<EncodedItem>> {
-        let select = "SELECT id, category, attributes, present, photo_hash, data FROM items
-                      JOIN features ON hash = photo_hash AND extractor = 0 WHERE id IN ({})";
+        let select = "SELECT id, category, attributes, present, active, change, photo_hash FROM items
+                      WHERE id IN ({}) AND photo_hash IS NOT NULL";
         let ids: Vec<&str> = ids.iter().map(|id| id.as_str()).collect();
         self.dialect
             .for_keys(&mut *self.pool.acquire().await?, select, &ids)
@@ -147,29 +135,18 @@ impl Catalog {
             .collect()
     }
 
-    pub async fn inactive_among(&self, ids: &[&ItemId]) -> Result<Vec<String>> {
-        let ids = Vec::from_iter(ids.iter().map(|id| id.as_str()));
-        let select = "SELECT id FROM items WHERE id IN ({}) AND active = 0";
-        let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
-    }
-
     /// Every item that has features, deleted ones too, in order of id.
     pub async fn encoded_summaries(&self) -> Result<Vec<ItemSummary>> {
         let select =
             sqlx::query_as("SELECT id, category, attributes FROM items WHERE photo_hash IS NOT NULL ORDER BY id");
-        let (mut rows, mut summaries) = (select.fetch(&self.pool), Vec::new());
+        let mut rows = select.fetch(&self.pool);
+        let mut summaries = Vec::new();
         while let Some(row) = rows.try_next().await? {
             let (id, category, attributes): (String, String, String) = row;
-            let (id, category) = (ItemId::new(id).map_err(corrupt)?, Category::new(category).map_err(corrupt)?);
+            let id = ItemId::new(id).map_err(corrupt)?;
+            let category = Category::new(category).map_err(corrupt)?;
             summaries.push(ItemSummary { id, category, traits: Traits::of(&serde_json::from_str(&attributes)?) });
         }
         Ok(summaries)
-    }
-}
-
-impl<'a> From<&'a EncodedItem> for crate::model::Subject<'a> {
-    fn from(item: &'a EncodedItem) -> Self {
-        Self { id: &item.id, category: &item.category, features: &item.features, tuned: item.tuned.as_ref() }
     }
 }

@@ -6,7 +6,8 @@ use anyhow::anyhow;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Catalog, Write, after, now};
-use crate::fault::{Fault, Result, outlast};
+use crate::fault::{Fault, Result};
+use crate::retry::retry_until_available;
 
 /// How long a lease or a claim on a photo lasts unless it is renewed.
 pub const LEASE_TIME: Duration = Duration::from_secs(30);
@@ -58,7 +59,7 @@ impl Catalog {
     async fn keep_renewing(self, lease: Lease) -> Fault {
         loop {
             tokio::time::sleep(LEASE_TIME / 3).await;
-            if let Err(fault) = outlast(lease.job, || self.set_expiry(&lease, after(LEASE_TIME))).await {
+            if let Err(fault) = retry_until_available(lease.job, || self.set_expiry(&lease, after(LEASE_TIME))).await {
                 return fault;
             }
         }

@@ -8,12 +8,13 @@ mod damage;
 mod erase;
 mod events;
 mod failures;
+mod features;
 mod feeds;
 mod indexes;
 mod item_row;
 mod items;
 mod leases;
-mod library;
+mod migrations;
 mod models;
 mod outfits;
 mod photos;
@@ -23,7 +24,6 @@ mod rejects;
 mod requests;
 mod sql;
 mod status;
-mod tuned;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,17 +34,17 @@ use tokio::sync::{Mutex, MutexGuard, watch};
 pub use connect::sqlite_url;
 pub use events::MAX_BATCH;
 pub use failures::PhotoFailure;
-pub use indexes::{Change, IndexProgress, Outline};
-pub use items::{EncodedItem, ItemRecord, ItemState, ItemSummary};
+pub use indexes::{Change, IndexProgress};
+pub use items::{EncodedItem, ItemRecord, ItemState};
 pub use leases::{LEASE_TIME, Lease};
-pub use library::Library;
-pub use models::{Choice, Lineup, ModelNumber, ModelRecord, ModelState, NewModel};
-pub use outfits::Outfit;
+pub use models::{CatalogMeta, Choice, ModelRecord, ModelState, NewModel};
 pub use photos::{Claim, Encoded, PhotoOutcome};
 pub use positions::Position;
 pub use rejects::RejectRecord;
 pub use requests::FirstRequest;
 pub use status::{ItemCounts, Status};
+
+use goeswith_events::ModelNumber;
 
 use self::sql::Dialect;
 use crate::fault::{Fault, Result};
@@ -60,7 +60,7 @@ pub struct Catalog {
     dialect: Dialect,
     id: Arc<str>,
     /// Queues this process's writers fairly; SQLite alone would have them sleep and poll.
-    write_turn: Arc<Mutex<()>>,
+    write_lock: Arc<Mutex<()>>,
     commits: watch::Sender<()>,
 }
 
@@ -79,8 +79,8 @@ struct Write<'a> {
     catalog: &'a Catalog,
     db: Transaction<'static, Any>,
     change: i64,
-    has_lessons: bool,
-    _turn: MutexGuard<'a, ()>,
+    changes_training_data: bool,
+    _lock: MutexGuard<'a, ()>,
 }
 
 impl Catalog {
@@ -99,10 +99,10 @@ impl Catalog {
     }
 
     async fn write(&self) -> Result<Write<'_>> {
-        let _turn = self.write_turn.lock().await;
+        let _lock = self.write_lock.lock().await;
         let mut db = self.writer.begin().await?;
         let change = sqlx::query_scalar("UPDATE meta SET change = change RETURNING change").fetch_one(&mut *db).await?;
-        Ok(Write { catalog: self, db, change, has_lessons: false, _turn })
+        Ok(Write { catalog: self, db, change, changes_training_data: false, _lock })
     }
 }
 
@@ -113,8 +113,8 @@ impl Write<'_> {
     }
 
     async fn commit(mut self) -> Result<()> {
-        let counters = sqlx::query("UPDATE meta SET change = $1, lessons = lessons + $2");
-        counters.bind(self.change).bind(i64::from(self.has_lessons)).execute(&mut *self.db).await?;
+        let counters = sqlx::query("UPDATE meta SET change = $1, training_data_version = training_data_version + $2");
+        counters.bind(self.change).bind(i64::from(self.changes_training_data)).execute(&mut *self.db).await?;
         self.db.commit().await?;
         self.catalog.commits.send_replace(());
         Ok(())
@@ -150,13 +150,13 @@ impl From<sqlx::Error> for Fault {
                 return pooler::refusal();
             }
         }
-        let passes = match &error {
+        let may_pass = match &error {
             Io(_) | Tls(_) | Protocol(_) | PoolTimedOut => true,
-            Database(refusal) => refusal.code().is_some_and(|code| is_passing(&code)),
+            Database(refusal) => refusal.code().is_some_and(|code| is_transient(&code)),
             _ => false,
         };
         let error = anyhow::anyhow!("the catalog failed: {error}");
-        if passes { Self::Outage(error) } else { Self::Fatal(error) }
+        if may_pass { Self::Outage(error) } else { Self::Fatal(error) }
     }
 }
 
@@ -170,7 +170,7 @@ fn is_damage(code: &str) -> bool {
     matches!(sqlite_code(code), Some(11 | 26)) || matches!(code, "XX001" | "XX002")
 }
 
-fn is_passing(code: &str) -> bool {
+fn is_transient(code: &str) -> bool {
     match sqlite_code(code) {
         // Busy, locked, out of memory, I/O, full, cannot open, lock protocol.
         Some(primary) => matches!(primary, 5 | 6 | 7 | 10 | 13 | 14 | 15),

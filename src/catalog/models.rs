@@ -1,24 +1,14 @@
 //! Numbered, immutable models, and which of them is live.
 
-use std::fmt;
-
+use goeswith_events::ModelNumber;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use sqlx::Row;
 use utoipa::ToSchema;
 
 use super::{Catalog, Lease, Write, now, timestamp};
 use crate::fault::Result;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
-pub struct ModelNumber(pub i64);
-
-impl ModelNumber {
-    /// The model that needs no outfits.
-    pub const UNTRAINED: Self = Self(0);
-    pub const MAX: Self = Self(i64::MAX);
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -33,18 +23,14 @@ pub enum ModelState {
     Pruned,
 }
 
-impl fmt::Display for ModelNumber {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
-
-/// Which model has which part, and whether another is on its way.
+/// The one row of `meta`: which models are in use, and the catalog's counters.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lineup {
+pub struct CatalogMeta {
     pub live: ModelNumber,
     /// Whether the live model's index may answer queries.
     pub is_ready: bool,
+    /// The live model's index holds every change up to this one.
+    pub live_reached: i64,
     /// Its index is kept, for a quick rollback.
     pub previous: Option<ModelNumber>,
     /// Goes live once its index has caught up.
@@ -58,12 +44,12 @@ pub struct Lineup {
     /// The last change number given out.
     pub change: i64,
     /// Rises whenever there may be something new to learn from.
-    pub lessons: i64,
+    pub training_data_version: i64,
     /// The change number of the latest purge.
     pub last_purge: i64,
 }
 
-impl Lineup {
+impl CatalogMeta {
     /// The models whose indexes are kept current, the live one first.
     pub fn followed(&self) -> Vec<ModelNumber> {
         let preview = self.preview.filter(|&model| model != self.live && Some(model) != self.next);
@@ -114,18 +100,21 @@ pub enum Choice {
     Unavailable,
 }
 
-const LINEUP: &str = "
-    SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change, lessons,
-        last_purge, (SELECT COUNT(*) FROM indexes WHERE model = live_model AND reached >= ready_at) AS ready
+const META: &str = "
+    SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change,
+        training_data_version, last_purge,
+        (SELECT reached FROM indexes WHERE model = live_model AND reached >= ready_at) AS live_reached
     FROM meta";
 
 impl Catalog {
-    pub async fn lineup(&self) -> Result<Lineup> {
-        let row = sqlx::query(LINEUP).fetch_one(&self.pool).await?;
+    pub async fn meta(&self) -> Result<CatalogMeta> {
+        let row = sqlx::query(META).fetch_one(&self.pool).await?;
         let model = |column| row.try_get::<Option<i64>, _>(column).map(|number| number.map(ModelNumber));
-        Ok(Lineup {
+        let live_reached: Option<i64> = row.try_get("live_reached")?;
+        Ok(CatalogMeta {
             live: model("live_model")?.unwrap_or(ModelNumber::UNTRAINED),
-            is_ready: row.try_get::<i64, _>("ready")? != 0,
+            is_ready: live_reached.is_some(),
+            live_reached: live_reached.unwrap_or(0),
             previous: model("previous_model")?,
             next: model("next_model")?,
             preview: model("preview_model")?,
@@ -133,7 +122,7 @@ impl Catalog {
             retrains_asked: row.try_get("retrains_asked")?,
             retrains_done: row.try_get("retrains_done")?,
             change: row.try_get("change")?,
-            lessons: row.try_get("lessons")?,
+            training_data_version: row.try_get("training_data_version")?,
             last_purge: row.try_get("last_purge")?,
         })
     }
@@ -196,7 +185,7 @@ impl Catalog {
 
     /// Has an index kept for `model`, in place of the last model that was previewed.
     pub async fn preview(&self, model: ModelNumber) -> Result<()> {
-        if self.lineup().await?.preview == Some(model) {
+        if self.meta().await?.preview == Some(model) {
             return Ok(());
         }
         let mut write = self.write().await?;
@@ -213,16 +202,14 @@ impl Catalog {
         write.commit().await
     }
 
-    /// Drops the files of all but the newest `keep` models, model 0 and those in the lineup. Reports stay.
+    /// Drops the files of all but the newest `keep` models, model 0 and those in use. Reports stay.
     pub async fn prune_models(&self, keep: usize) -> Result<()> {
         let mut write = self.write().await?;
         let prune = "DELETE FROM model_files WHERE model <> 0
                      AND model NOT IN (SELECT model FROM model_files ORDER BY model DESC LIMIT $1)
                      AND NOT EXISTS (SELECT 1 FROM meta WHERE model IN (live_model, previous_model, next_model, preview_model))";
         if sqlx::query(prune).bind(keep as i64).execute(&mut *write.db).await?.rows_affected() > 0 {
-            let orphans =
-                "DELETE FROM features WHERE extractor > 0 AND extractor NOT IN (SELECT model FROM model_files)";
-            sqlx::query(orphans).execute(&mut *write.db).await?;
+            write.collect_extractors().await?;
         }
         write.commit().await
     }
@@ -232,8 +219,14 @@ impl Catalog {
         let select = "SELECT number, created, refusal, report, (SELECT COUNT(*) FROM model_files WHERE model = number)
                       FROM models WHERE number <= $1 ORDER BY number DESC LIMIT $2";
         let record = |(number, created, refusal, report, files): (i64, i64, Option<String>, String, i64)| {
-            let (number, created, report) = (ModelNumber(number), timestamp(created)?, serde_json::from_str(&report)?);
-            Ok(ModelRecord { number, created, refusal, report, has_file: files > 0 })
+            let report = serde_json::from_str(&report)?;
+            Ok(ModelRecord {
+                number: ModelNumber(number),
+                created: timestamp(created)?,
+                refusal,
+                report,
+                has_file: files > 0,
+            })
         };
         sqlx::query_as(select)
             .bind(newest.0)

@@ -7,14 +7,8 @@ use sqlx::Row;
 
 use super::events::EventsById;
 use super::{Catalog, Write, corrupt};
-use crate::event::{Accepted, Category, Event, ItemId, OutfitId, Source, Stamp};
 use crate::fault::Result;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outfit {
-    pub items: Vec<ItemId>,
-    pub source: Source,
-}
+use goeswith_events::{Accepted, Category, Event, ItemId, Outfit, OutfitId, Source, Stamp};
 
 const SAVE: &str = "
     INSERT INTO outfits (id, stamp_time, stamp_order, is_order, items) VALUES {}
@@ -25,7 +19,8 @@ impl Catalog {
     /// Every outfit, in order of id.
     pub async fn outfits(&self) -> Result<Vec<Outfit>> {
         let select = sqlx::query_as("SELECT items, is_order FROM outfits WHERE items IS NOT NULL ORDER BY id");
-        let (mut rows, mut outfits) = (select.fetch(&self.pool), Vec::new());
+        let mut rows = select.fetch(&self.pool);
+        let mut outfits = Vec::new();
         while let Some(row) = rows.try_next().await? {
             let (items, is_order): (String, i64) = row;
             let source = if is_order == 0 { Source::Curated } else { Source::Order };
@@ -40,7 +35,8 @@ impl Catalog {
         let ids = Vec::from_iter(events.keys().copied());
         let mut overruled = Vec::new();
         for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
-            let (time, stored): (i64, Option<String>) = (row.try_get(1)?, row.try_get(2)?);
+            let time: i64 = row.try_get(1)?;
+            let stored: Option<String> = row.try_get(2)?;
             for &accepted in &events[row.try_get::<&str, _>(0)?] {
                 let said = match &accepted.event {
                     Event::OutfitUpsert(outfit) => Some(serde_json::to_string(&outfit.items)?),
@@ -102,9 +98,11 @@ impl Write<'_> {
         for row in dialect.for_keys(&mut self.db, select, &Vec::from_iter(events.keys().copied())).await? {
             stamps.insert(row.try_get(0)?, Stamp(row.try_get(1)?, row.try_get(2)?));
         }
-        let (mut rows, mut members) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut members = Vec::new();
         for (&id, events) in events {
-            let (mut newest, mut winner) = (stamps.get(id).copied(), None);
+            let mut newest = stamps.get(id).copied();
+            let mut winner = None;
             for accepted in events {
                 let stamp = Stamp::of(accepted, newest);
                 if Some(stamp) >= newest {
@@ -122,7 +120,7 @@ impl Write<'_> {
                 None => {}
             }
         }
-        self.has_lessons |= !rows.is_empty();
+        self.changes_training_data |= !rows.is_empty();
         let replaced = Vec::from_iter(rows.iter().map(|row| row.0).filter(|&id| stamps.contains_key(id)));
         dialect.for_keys(&mut self.db, "DELETE FROM look_items WHERE outfit IN ({})", &replaced).await?;
         let insert = "INSERT INTO look_items (item, outfit) VALUES {}";

@@ -3,21 +3,19 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use sqlx::{AnyConnection, Row};
 
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::rejects::storable;
 use super::{Catalog, LEASE_TIME, after, corrupt, now};
-use crate::event::{ItemId, PhotoRef};
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 use crate::photo::{Cause, PhotoError, PhotoHash};
-use crate::vision::Features;
+use goeswith_events::{Features, ItemId, PhotoRef};
 
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(600);
-/// A host that is down may well answer 404 or show a web page, so a photo that has failed is looked at
+/// A host that is down may well answer 404 or show a web page, so a photo that has failed is tried
 /// again this often, over two and a half days.
-const SECOND_LOOKS: i64 = 8;
+const RETRIES_AFTER_FAILURE: i64 = 8;
 
 /// One item's photo, which no other encoder takes while its holder renews its claims.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,20 +49,6 @@ const CLAIM: &str = "
     RETURNING id, photo";
 
 impl Catalog {
-    /// Refuses weights other than those that the stored features came from.
-    pub async fn require_weights(&self, checksum: &str) -> Result<()> {
-        let mut write = self.write().await?;
-        let first = "UPDATE meta SET weights = COALESCE(weights, $1) RETURNING weights";
-        let known: String = sqlx::query_scalar(first).bind(checksum).fetch_one(&mut *write.db).await?;
-        if known != checksum {
-            return Err(Fault::Fatal(anyhow!(
-                "the weights have SHA-256 {checksum}, but this catalog was encoded with {known}: \
-                 set vision.weights to that file, or start a new catalog"
-            )));
-        }
-        write.commit().await
-    }
-
     /// The hosts that have a photo due. Files count as one host, with an empty name.
     pub async fn hosts_with_due_photos(&self) -> Result<Vec<String>> {
         Ok(sqlx::query_scalar(DUE_HOSTS).bind(now()).fetch_all(&self.pool).await?)
@@ -109,7 +93,11 @@ impl Catalog {
         self.known_among(&mut *self.pool.acquire().await?, hashes).await
     }
 
-    async fn known_among(&self, db: &mut AnyConnection, hashes: &[&PhotoHash]) -> Result<HashSet<PhotoHash>> {
+    pub(super) async fn known_among(
+        &self,
+        db: &mut AnyConnection,
+        hashes: &[&PhotoHash],
+    ) -> Result<HashSet<PhotoHash>> {
         let hashes: Vec<&str> = hashes.iter().map(|hash| hash.0.as_str()).collect();
         let rows = self.dialect.for_keys(db, "SELECT hash FROM photos WHERE hash IN ({})", &hashes).await?;
         rows.iter().map(|row| Ok(PhotoHash(row.try_get(0)?))).collect()
@@ -121,7 +109,8 @@ impl Catalog {
         let mut rows = write.item_rows(&Vec::from_iter(outcomes.iter().map(|(claim, _)| claim.item.as_str()))).await?;
         let hashes: Vec<_> = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().ok()).collect();
         let mut stored = self.known_among(&mut write.db, &hashes).await?;
-        let (mut edits, mut wanted) = (Vec::new(), Vec::new());
+        let mut edits = Vec::new();
+        let mut wanted = Vec::new();
         for (claim, outcome) in outcomes {
             let photo = Some(serde_json::to_string(&claim.photo)?);
             if !rows.get(claim.item.as_str()).is_some_and(|row| row.photo == photo && row.attempt.due.is_some()) {
@@ -149,11 +138,8 @@ impl Catalog {
         self.dialect
             .for_rows(&mut write.db, insert, (&wanted, 2), |query, new| query.bind(&new.hash.0).bind(&new.thumbnail))
             .await?;
-        let insert = "INSERT INTO features (hash, extractor, data) VALUES {}";
-        let saving = self.dialect.for_rows(&mut write.db, insert, (&wanted, 3), |query, new| {
-            query.bind(&new.hash.0).bind(0i64).bind(new.features.to_bytes())
-        });
-        saving.await?;
+        let features = Vec::from_iter(wanted.iter().map(|new| (&new.hash, &new.features)));
+        write.insert_features(None, &features).await?;
         write.save_items(edits).await?;
         write.commit().await
     }
@@ -165,7 +151,7 @@ fn failed_attempt(row: &ItemRow, error: &PhotoError) -> PhotoAttempt {
     let delay = match error.cause {
         Cause::Unavailable if row.present => Some(Duration::from_secs(1 << earlier.min(20)).min(MAX_RETRY_DELAY)),
         Cause::Refused => None,
-        _ => (earlier < SECOND_LOOKS).then(|| Duration::from_secs(10 << (2 * earlier))),
+        _ => (earlier < RETRIES_AFTER_FAILURE).then(|| Duration::from_secs(10 << (2 * earlier))),
     };
     PhotoAttempt {
         due: delay.map(after),

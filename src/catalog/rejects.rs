@@ -7,8 +7,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Catalog, Write, now, timestamp};
-use crate::event::{ItemId, MAX_EVENT_BYTES, Rejected};
 use crate::fault::Result;
+use goeswith_events::{ItemId, MAX_EVENT_BYTES, Rejected};
 
 /// A topic full of the wrong thing must not fill the disk.
 const MAX_KEPT_BYTES: i64 = 256 << 20;
@@ -61,7 +61,8 @@ impl Catalog {
     }
 
     pub async fn forget_rejects(&self, ranges: &[RangeInclusive<i64>]) -> Result<u64> {
-        let (mut write, mut count) = (self.write().await?, 0);
+        let mut write = self.write().await?;
+        let mut count = 0;
         for numbers in ranges {
             let forget = sqlx::query("DELETE FROM rejects WHERE number BETWEEN $1 AND $2");
             count += forget.bind(numbers.start()).bind(numbers.end()).execute(&mut *write.db).await?.rows_affected();

@@ -20,7 +20,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// `template` with its `{}` replaced by `rows` groups of `width` placeholders.
-    fn expand<'q>(self, template: &'static str, rows: usize, width: usize, grouped: bool) -> Statement<'q> {
+    fn expand<'q>(self, template: &str, rows: usize, width: usize, grouped: bool) -> Statement<'q> {
         let mut list = String::new();
         for at in 0..rows * width {
             list += if at == 0 { "" } else { "," };
@@ -38,7 +38,7 @@ impl Dialect {
     }
 
     /// Runs `template`, whose `IN ({})` takes the `keys`.
-    pub async fn for_keys(self, db: &mut AnyConnection, template: &'static str, keys: &[&str]) -> Result<Vec<AnyRow>> {
+    pub async fn for_keys(self, db: &mut AnyConnection, template: &str, keys: &[&str]) -> Result<Vec<AnyRow>> {
         let mut found = Vec::new();
         for keys in keys.chunks(ROWS_AT_ONCE) {
             let statement =
@@ -52,7 +52,7 @@ impl Dialect {
     pub async fn for_rows<'q, T>(
         self,
         db: &mut AnyConnection,
-        template: &'static str,
+        template: &str,
         (rows, width): (&'q [T], usize),
         bind: impl Fn(Statement<'q>, &'q T) -> Statement<'q>,
     ) -> Result<()> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::items::item_state;
-use super::{Catalog, ItemState, Lineup, after};
+use super::{Catalog, CatalogMeta, ItemState, after};
 use crate::fault::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -26,7 +26,7 @@ pub struct Status {
     pub photo_backlog: i64,
     /// Changed items, deleted ones too, that the live index has yet to take in.
     pub index_lag: i64,
-    pub lineup: Lineup,
+    pub meta: CatalogMeta,
 }
 
 const TOTALS: &str = "SELECT
@@ -50,7 +50,7 @@ impl Catalog {
             } = count;
         }
         let (outfits, rejected, photo_backlog, index_lag) = sqlx::query_as(TOTALS).fetch_one(&self.pool).await?;
-        Ok(Status { items, outfits, rejected, photo_backlog, index_lag, lineup: self.lineup().await? })
+        Ok(Status { items, outfits, rejected, photo_backlog, index_lag, meta: self.meta().await? })
     }
 
     /// Whether any photo still waits for its first attempt, at a host that is not paused for long.

@@ -6,18 +6,18 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use image::codecs::jpeg::JpegEncoder;
 use image::{Rgb, RgbImage};
-use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
-use crate::compute::Compute;
 use crate::config::{Settings, VisionSettings};
-use crate::photo::{Frame, SIDE};
+use crate::inference::{Inference, open_catalog};
+use crate::progress::Progress;
 use crate::synthetic::Shop;
-use crate::trainer::report::Report;
-use crate::trainer::{self, Trainer};
-use crate::vision::proof::{self, Agreement};
-use crate::vision::{Extractor, Network, Plain, Weights};
+use crate::trainer::Trainer;
+use goeswith_model::training::report::Report;
+use goeswith_vision::vgg16::proof::{self, Agreement};
+use goeswith_vision::vgg16::{Network, Plain, Vgg16, Weights};
+use goeswith_vision::{Compute, Extractor, Frame, SIDE};
 
 const COMPARED_PHOTOS: usize = 4;
 const SHOP: Shop = Shop { categories: 4, variants: 25, outfits: 1000 };
@@ -47,7 +47,7 @@ impl Bench {
         let files = self.files()?;
         let frames = files.iter().cycle().take(VisionSettings::MAX_BATCH_SIZE).collect::<Vec<_>>();
         let frames = frames.into_par_iter().map(|file| Frame::decode(file)).collect::<Result<Vec<_>, _>>()?;
-        let extractor = Extractor::new(&weights, &settings.vision, &compute)?;
+        let extractor = Vgg16::new(&weights, &settings.vision, &compute)?;
 
         let agreements = agreements(&extractor, &weights, &frames)?;
         for Agreement { feature, cosine, .. } in &agreements {
@@ -68,7 +68,7 @@ impl Bench {
         let mut by_batch_size = Map::new();
         for &size in if compute.device().is_cpu() { &[1, 8, 32][..] } else { &[1, 8, 32, 64, 128, 256] } {
             let sized = VisionSettings { batch_size: NonZeroUsize::new(size), ..settings.vision.clone() };
-            let extractor = Extractor::new(&weights, &sized, &compute)?;
+            let extractor = Vgg16::new(&weights, &sized, &compute)?;
             let rate = self.rate(&extractor, &frames, |frames| Ok(extractor.forward(frames).map(drop)?))?;
             self.say(format_args!(
                 "The network alone, {:3} at once: {rate:.1} photos a second",
@@ -104,7 +104,7 @@ impl Bench {
     /// Photos a second through `work`, over the last of ever longer rounds. The earlier ones warm it up.
     fn rate<T: Clone + Sync>(
         &self,
-        extractor: &Extractor,
+        extractor: &Vgg16,
         inputs: &[T],
         work: impl Fn(&[T]) -> anyhow::Result<()> + Sync,
     ) -> anyhow::Result<f64> {
@@ -125,9 +125,17 @@ impl Bench {
     async fn train(&self, compute: &Compute) -> anyhow::Result<Value> {
         let folder = tempfile::tempdir()?;
         let settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
-        let catalog = trainer::open_catalog(&settings).await?;
+        let catalog = open_catalog(&settings).await?;
         SHOP.fill(&catalog).await?;
-        let number = Trainer::new(&settings, compute, &catalog, "bench", ProgressBar::hidden())?.train_now().await?;
+        let number = Trainer::new(
+            &settings,
+            &catalog,
+            &Inference::new(&catalog, &settings.vision, compute),
+            "bench",
+            Progress::hidden(),
+        )?
+        .train_now()
+        .await?;
         let model = catalog.model(number).await?.context("the model was not stored")?;
         catalog.close().await;
         let Report { seconds, data, validation, .. } = serde_json::from_value(model.report)?;
@@ -144,7 +152,7 @@ impl Bench {
 }
 
 /// The worst of each feature, over the last few photos of a full batch.
-fn agreements(extractor: &Extractor, weights: &Weights, frames: &[Frame]) -> anyhow::Result<Vec<Agreement>> {
+fn agreements(extractor: &Vgg16, weights: &Weights, frames: &[Frame]) -> anyhow::Result<Vec<Agreement>> {
     let batch = &frames[..extractor.batch_size().max(COMPARED_PHOTOS)];
     let (found, mut worst) = (extractor.forward(batch)?, Vec::<Agreement>::new());
     for (frame, found) in batch.iter().zip(&found).rev().take(COMPARED_PHOTOS) {

@@ -6,11 +6,10 @@ use clap::Args;
 use rayon::prelude::*;
 
 use super::progress_bar;
-use crate::compute::Compute;
 use crate::config::Settings;
-use crate::photo::Frame;
-use crate::vision::layers::FC7;
-use crate::vision::{Extractor, Weights};
+use crate::inference::load_vgg16;
+use goeswith_vision::vgg16::layers::FC7;
+use goeswith_vision::{Compute, Frame};
 
 /// Write each photo's fc7 features to a NumPy file
 ///
@@ -34,7 +33,7 @@ impl Embed {
             anyhow::ensure!(is_there, "{}: not found", path.display());
         }
         let compute = Compute::open(settings.device)?;
-        let extractor = Extractor::new(&Weights::obtain(&settings.vision).await?, &settings.vision, &compute)?;
+        let extractor = load_vgg16(&settings.vision, &compute).await?;
         let decode = |path: &PathBuf| Frame::decode(&std::fs::read(path)?).map_err(anyhow::Error::from);
         let progress = progress_bar("encoding photos", self.photos.len() as u64);
         let batches = extractor.map_batches(&self.photos, |paths| {

@@ -1,12 +1,14 @@
 use clap::Args;
+use goeswith_events::ModelNumber;
+use goeswith_model::training::report::Figures;
+use goeswith_vision::Compute;
 use serde_json::{Map, json};
 
-use super::{existing_catalog, progress_bar};
-use crate::catalog::ModelNumber;
-use crate::compute::Compute;
+use super::progress::TerminalProgress;
+use crate::check::existing_catalog;
 use crate::config::Settings;
+use crate::inference::Inference;
 use crate::trainer::Trainer;
-use crate::trainer::report::Figures;
 
 /// Measure a model on held-out items, beside simple baselines
 #[derive(Args)]
@@ -22,13 +24,12 @@ pub struct Evaluate {
 impl Evaluate {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let catalog = existing_catalog(settings).await?;
-        let lineup = catalog.lineup().await?;
-        let model = self.model.map(ModelNumber).or(lineup.next).unwrap_or(lineup.live);
-        let progress = progress_bar("starting", 0);
-        let rows = Trainer::new(settings, &Compute::open(settings.device)?, &catalog, "evaluate", progress.clone())?
-            .evaluate(model)
-            .await;
-        progress.finish_and_clear();
+        let meta = catalog.meta().await?;
+        let model = self.model.map(ModelNumber).or(meta.next).unwrap_or(meta.live);
+        let bar = TerminalProgress::started();
+        let inference = Inference::new(&catalog, &settings.vision, &Compute::open(settings.device)?);
+        let rows = Trainer::new(settings, &catalog, &inference, "evaluate", bar.handle())?.evaluate(model).await;
+        bar.clear();
         let rows = rows?;
         if self.json {
             let baselines: Map<_, _> =
@@ -57,9 +58,10 @@ pub(super) fn print_figures(rows: &[(String, Figures)]) {
             fill_in_the_blank.as_ref(),
             Some(coverage),
         ];
-        println!(
-            "{name:18}{}",
-            values.map(|value| value.map_or(format!("{:>10}", "-"), |value| format!("{value:10.3}"))).concat()
-        );
+        let cells = values.map(|value| match value {
+            Some(value) => format!("{value:10.3}"),
+            None => format!("{:>10}", "-"),
+        });
+        println!("{name:18}{}", cells.concat());
     }
 }

@@ -1,7 +1,8 @@
 use anyhow::ensure;
 use clap::{Args, Subcommand};
 
-use super::{existing_catalog, printable};
+use super::printable;
+use crate::check::existing_catalog;
 use crate::config::Settings;
 
 /// List the feeds that have been imported, or forget one

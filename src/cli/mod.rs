@@ -1,4 +1,4 @@
-//! The command line, with a file for each subcommand.
+//! The command line, with a file for each subcommand. Each reads its flags, calls the library, and prints.
 
 mod bench;
 mod catalog;
@@ -7,11 +7,12 @@ mod demo;
 mod embed;
 mod evaluate;
 mod export;
-mod feed;
 mod feeds;
+mod files;
 mod import;
 mod models;
 mod photos;
+mod progress;
 mod publish;
 mod rejects;
 mod serve;
@@ -20,14 +21,12 @@ mod train;
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::catalog::Catalog;
+use self::progress::progress_bar;
 use crate::config::{LogLevel, Settings};
-use crate::{telemetry, trainer};
+use crate::telemetry;
 
 /// Tells a fashion shop what goes with each item.
 #[derive(Parser)]
@@ -112,24 +111,6 @@ impl Cli {
             Command::Bench(bench) => bench.run(settings).await,
         }
     }
-}
-
-/// A bar on standard error, if that is a terminal.
-fn progress_bar(message: &'static str, length: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{msg:28} {wide_bar} {pos}/{len} {elapsed}").expect("the template is valid");
-    let bar = ProgressBar::new(length).with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    bar
-}
-
-/// For commands that have no use for a new catalog, so that a mistyped folder is an error.
-async fn existing_catalog(settings: &Settings) -> anyhow::Result<Catalog> {
-    let place =
-        settings.catalog.url.as_ref().map_or(settings.data_dir.display().to_string(), |_| "catalog.url".to_owned());
-    let exists = Catalog::find(settings).await?.is_some();
-    anyhow::ensure!(exists, "there is no catalog in {place}: give the daemon's --data-dir or --config");
-    Ok(trainer::open_catalog(settings).await?)
 }
 
 /// Text from outside as one line, with nothing that a terminal would obey.

@@ -2,13 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
+use goeswith_events::ModelNumber;
+use goeswith_model::training::report::Comparison;
 use serde_json::json;
 
 use super::evaluate::print_figures;
-use super::existing_catalog;
-use crate::catalog::{Catalog, Choice, ModelNumber};
+use crate::catalog::{Catalog, Choice};
+use crate::check::existing_catalog;
 use crate::config::Settings;
-use crate::trainer::report::{Comparison, ModelSummary};
+use crate::trainer::ModelSummary;
 
 /// List, show, activate and export models
 #[derive(Args)]
@@ -71,27 +73,30 @@ impl Models {
 }
 
 /// An enum's name, as the API spells it.
-fn word(value: impl serde::Serialize) -> String {
+fn api_name(value: impl serde::Serialize) -> String {
     json!(value).as_str().unwrap_or("-").to_owned()
 }
 
 async fn list(catalog: &Catalog, as_json: bool) -> anyhow::Result<()> {
-    let (lineup, records) = (catalog.lineup().await?, catalog.models(ModelNumber::MAX, 1000).await?);
-    let models = records.into_iter().map(|record| ModelSummary::new(record, &lineup)).collect::<Result<Vec<_>, _>>()?;
+    let meta = catalog.meta().await?;
+    let records = catalog.models(ModelNumber::MAX, 1000).await?;
+    let models = records.into_iter().map(|record| ModelSummary::new(record, &meta)).collect::<Result<Vec<_>, _>>()?;
     if as_json {
-        println!("{:#}", json!({"active": lineup.live, "held": lineup.is_held, "models": models}));
+        println!("{:#}", json!({"active": meta.live, "held": meta.is_held, "models": models}));
         return Ok(());
     }
     println!("{:>5}  {:10} {:21} {:15} {:>9} {:>6}", "model", "state", "created", "method", "pairs", "AUC");
     for ModelSummary { number, created, state, reason, report, .. } in models {
         let auc = report.validation.map_or("-".to_owned(), |figures| format!("{:.3}", figures.auc));
-        let (state, method, pairs) = (word(state), word(report.method), report.data.pairs());
+        let state = api_name(state);
+        let method = api_name(report.method);
+        let pairs = report.data.pairs();
         println!(
             "{number:>5}  {state:10} {created:.0}  {method:15} {pairs:>9} {auc:>6}  {}",
             reason.unwrap_or_default()
         );
     }
-    if lineup.is_held {
+    if meta.is_held {
         println!("A rollback holds: no new model goes live until `goeswith models release`.");
     }
     Ok(())
@@ -100,25 +105,34 @@ async fn list(catalog: &Catalog, as_json: bool) -> anyhow::Result<()> {
 pub(super) async fn show(catalog: &Catalog, number: ModelNumber, as_json: bool) -> anyhow::Result<ModelSummary> {
     let record =
         catalog.model(number).await?.with_context(|| format!("there is no model {number}: see `goeswith models`"))?;
-    let model = ModelSummary::new(record, &catalog.lineup().await?)?;
-    let (report, data) = (&model.report, &model.report.data);
+    let model = ModelSummary::new(record, &catalog.meta().await?)?;
     if as_json {
         println!("{:#}", json!(model));
-        return Ok(model);
+    } else {
+        print_model(&model);
     }
-    println!("Model {number} ({}), made {:.0}", word(model.state), model.created);
+    Ok(model)
+}
+
+pub(super) fn print_model(model: &ModelSummary) {
+    let ModelSummary { number, report, .. } = model;
+    println!("Model {number} ({}), made {:.0}", api_name(model.state), model.created);
     match report.method {
         None => println!("It learned from no outfits, and goes by colour and look."),
         Some(method) => println!(
             "Method {}, from {} curated and {} order pairs, in {:.0} s",
-            word(method),
-            data.curated_pairs,
-            data.order_pairs,
+            api_name(method),
+            report.data.curated_pairs,
+            report.data.order_pairs,
             report.seconds
         ),
     }
-    model.reason.iter().for_each(|reason| println!("Refused: {reason}"));
-    print_figures(&Vec::from_iter(report.validation.clone().map(|figures| ("its twin".to_owned(), figures))));
+    if let Some(reason) = &model.reason {
+        println!("Refused: {reason}");
+    }
+    if let Some(figures) = &report.validation {
+        print_figures(&[("validation model".to_owned(), figures.clone())]);
+    }
     for Comparison { model, auc_gain, low, high } in &report.comparisons {
         println!("AUC against model {model}: {auc_gain:+.3} (95%: {low:+.3} to {high:+.3})");
     }
@@ -126,5 +140,4 @@ pub(super) async fn show(catalog: &Catalog, number: ModelNumber, as_json: bool) 
         let tried = Vec::from_iter(tuned.tried.iter().map(|tried| format!("{} → {:.3}", tried.weight, tried.auc)));
         println!("Weight of {name}: {} (tuning AUC: {})", tuned.chosen, tried.join(", "));
     }
-    Ok(model)
 }

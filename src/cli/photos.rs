@@ -1,8 +1,9 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{existing_catalog, printable};
+use super::printable;
 use crate::catalog::PhotoFailure;
+use crate::check::existing_catalog;
 use crate::config::Settings;
 
 /// List or retry the photos whose last attempt failed
@@ -35,10 +36,9 @@ impl Photos {
         }
         for failure in catalog.photo_failures(None, self.limit.into()).await? {
             let PhotoFailure { id, cause, reason, .. } = &failure;
-            println!(
-                "{}",
-                if self.json { json!(failure).to_string() } else { printable(&format!("{id}  {cause}: {reason}")) }
-            );
+            let line =
+                if self.json { json!(failure).to_string() } else { printable(&format!("{id}  {cause}: {reason}")) };
+            println!("{line}");
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{existing_catalog, printable};
+use super::printable;
 use crate::catalog::RejectRecord;
+use crate::check::existing_catalog;
 use crate::config::Settings;
 use crate::intake::retry::{self, Retried};
 

@@ -1,10 +1,10 @@
 use std::net::SocketAddr;
 
 use clap::Args;
-use indicatif::ProgressBar;
 
 use crate::config::{Role, Settings};
 use crate::daemon::{Daemon, stop_on_signal};
+use crate::progress::Progress;
 
 /// Run the daemon
 #[derive(Args)]
@@ -25,7 +25,7 @@ impl Serve {
         settings.http.listen = self.listen.unwrap_or(settings.http.listen);
         settings.roles = self.roles.unwrap_or(settings.roles);
         let stop = stop_on_signal()?;
-        match stop.run_until_cancelled(Daemon::start(&settings, &stop, ProgressBar::hidden())).await {
+        match stop.run_until_cancelled(Daemon::start(&settings, &stop, Progress::hidden())).await {
             Some(daemon) => daemon?.wait().await,
             None => Ok(()),
         }

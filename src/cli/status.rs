@@ -4,12 +4,12 @@ use clap::Args;
 use indicatif::HumanDuration;
 use serde_json::json;
 
-use super::existing_catalog;
 use crate::catalog::{self, ItemCounts};
+use crate::check::existing_catalog;
 use crate::config::Settings;
 
 /// Long enough to see a few batches end on a slow CPU.
-const WATCH: Duration = Duration::from_secs(5);
+const SAMPLE_TIME: Duration = Duration::from_secs(5);
 
 /// Show how far the work has come, and the time left
 #[derive(Args)]
@@ -22,18 +22,20 @@ pub struct Status {
 impl Status {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let catalog = existing_catalog(settings).await?;
-        let (mut status, mut rate) = (catalog.status().await?, 0.0);
+        let mut status = catalog.status().await?;
+        let mut rate = 0.0;
         if status.items.pending > 0 {
-            let (started, before) = (Instant::now(), status.items.pending);
-            tokio::time::sleep(WATCH).await;
+            let started = Instant::now();
+            let before = status.items.pending;
+            tokio::time::sleep(SAMPLE_TIME).await;
             status = catalog.status().await?;
             rate = (before - status.items.pending) as f64 / started.elapsed().as_secs_f64();
         }
-        let catalog::Status { items, outfits, rejected, photo_backlog, index_lag, lineup } = status;
+        let catalog::Status { items, outfits, rejected, photo_backlog, index_lag, meta } = status;
         let seconds_left =
             if items.pending == 0 { Some(0.0) } else { (rate > 0.0).then(|| items.pending as f64 / rate) };
         if self.json {
-            let model = json!({"active": lineup.live, "training": lineup.is_training()});
+            let model = json!({"active": meta.live, "training": meta.is_training()});
             let status = json!({"items": items, "outfits": outfits, "rejected": rejected, "photo_backlog": photo_backlog,
                                 "index_lag": index_lag, "model": model, "seconds_left": seconds_left});
             println!("{status:#}");
@@ -42,7 +44,7 @@ impl Status {
         let ItemCounts { indexed, pending, inactive, failed } = items;
         println!("Items:    {indexed} indexed, {pending} pending, {inactive} inactive, {failed} failed");
         println!("Outfits:  {outfits}\nRejects:  {rejected}");
-        println!("Model:    {}{}", lineup.live, if lineup.is_training() { ", and the next is on its way" } else { "" });
+        println!("Model:    {}{}", meta.live, if meta.is_training() { ", and the next is on its way" } else { "" });
         match seconds_left {
             _ if pending == 0 => println!("Progress: up to date"),
             Some(seconds) => println!(

@@ -1,9 +1,13 @@
+use anyhow::{Context, bail};
 use clap::Args;
+use goeswith_vision::Compute;
 
-use super::{existing_catalog, models, progress_bar};
-use crate::compute::Compute;
+use super::models;
+use super::progress::TerminalProgress;
+use crate::check::existing_catalog;
 use crate::config::Settings;
 use crate::daemon::stop_on_signal;
+use crate::inference::Inference;
 use crate::trainer::Trainer;
 
 /// Train a model now, in this process
@@ -18,14 +22,19 @@ pub struct Train {
 
 impl Train {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let (catalog, holder) = (existing_catalog(settings).await?, uuid::Uuid::new_v4().to_string());
-        let progress = progress_bar("starting", 0);
-        let trainer = Trainer::new(settings, &Compute::open(settings.device)?, &catalog, &holder, progress.clone())?;
+        let catalog = existing_catalog(settings).await?;
+        let holder = uuid::Uuid::new_v4().to_string();
+        let bar = TerminalProgress::started();
+        let inference = Inference::new(&catalog, &settings.vision, &Compute::open(settings.device)?);
+        let trainer = Trainer::new(settings, &catalog, &inference, &holder, bar.handle())?;
         let trained = stop_on_signal()?.run_until_cancelled(trainer.train_now()).await;
-        progress.finish_and_clear();
+        bar.clear();
         catalog.release(&holder).await?;
-        let number = trained.ok_or_else(|| anyhow::anyhow!("stopped, and nothing was stored"))??;
+        let number = trained.context("stopped, and nothing was stored")??;
         let model = models::show(&catalog, number, self.json).await?;
-        model.reason.map_or(Ok(()), |reason| Err(anyhow::anyhow!("model {number} was refused: {reason}")))
+        if let Some(reason) = model.reason {
+            bail!("model {number} was refused: {reason}");
+        }
+        Ok(())
     }
 }

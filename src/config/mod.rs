@@ -2,16 +2,13 @@
 //!
 //! `config/goeswith.toml` explains each of them.
 
-mod categories;
-mod device;
 mod errors;
 mod http;
 mod kafka;
 mod lenient;
-mod training;
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -19,12 +16,13 @@ use figment::Figment;
 use figment::providers::{Env, Format, Toml};
 use serde::{Deserialize, Serialize};
 
-pub use categories::CategoryRules;
-pub use device::DeviceChoice;
+pub use goeswith_events::Secret;
+pub use goeswith_feeds::CategoryRules;
+pub use goeswith_index::ServerSettings as QdrantSettings;
+pub use goeswith_model::training::settings::{Activation, TrainingSettings};
+pub use goeswith_vision::{DeviceChoice, Settings as VisionSettings};
 pub use http::HttpSettings;
-pub use kafka::{KafkaSettings, Mapping, Pointers, RecordKind};
-pub use lenient::Secret;
-pub use training::*;
+pub use kafka::KafkaSettings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -82,22 +80,6 @@ pub struct CatalogSettings {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct QdrantSettings {
-    pub url: Option<String>,
-    pub api_key: Option<Secret>,
-    pub alias: String,
-    pub shards: Option<NonZeroU32>,
-    pub replicas: Option<NonZeroU32>,
-}
-
-impl Default for QdrantSettings {
-    fn default() -> Self {
-        Self { url: None, api_key: None, alias: "goeswith".into(), shards: None, replicas: None }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub struct PhotoSettings {
     #[serde(deserialize_with = "lenient::list")]
     pub folders: Vec<PathBuf>,
@@ -127,28 +109,6 @@ impl Default for PhotoSettings {
             credentials: BTreeMap::new(),
         }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct VisionSettings {
-    pub weights: Option<PathBuf>,
-    pub batch_size: Option<NonZeroUsize>,
-    pub network: NetworkChoice,
-}
-
-impl VisionSettings {
-    /// cuDNN takes tensors of up to 2³¹ values, which the first layer's output for 668 photos is.
-    pub const MAX_BATCH_SIZE: usize = 512;
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NetworkChoice {
-    #[default]
-    Fast,
-    /// candle's own operations in f32.
-    Plain,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -221,8 +181,9 @@ impl Settings {
             is_plain && (1..=200).contains(&alias.len()),
             "qdrant.alias: got {alias:?}, expected letters, digits, - _ or ."
         );
-        let (batch, most) = (self.vision.batch_size.map_or(1, usize::from), VisionSettings::MAX_BATCH_SIZE);
+        let batch = self.vision.batch_size.map_or(1, usize::from);
+        let most = VisionSettings::MAX_BATCH_SIZE;
         ensure!(batch <= most, "vision.batch_size: got {batch}, and the limit is {most}");
-        self.training.check()
+        self.training.check().map_err(anyhow::Error::msg)
     }
 }

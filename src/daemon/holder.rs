@@ -28,7 +28,8 @@ impl Holder {
             );
         }
         let first_free = (1..).find_map(|slot: u32| lock(&format!("instance-{slot}")).transpose());
-        let (mut file, mut name) = (first_free.expect("the slots do not run out")?, String::new());
+        let mut file = first_free.expect("the slots do not run out")?;
+        let mut name = String::new();
         if file.read_to_string(&mut name)? == 0 {
             name = uuid::Uuid::new_v4().to_string();
             file.write_all(name.as_bytes())?;

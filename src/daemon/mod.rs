@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use futures::FutureExt;
 use futures::future::OptionFuture;
-use indicatif::ProgressBar;
+use goeswith_index::Index;
+use goeswith_vision::Compute;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,20 +20,21 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use self::holder::Holder;
-use crate::catalog::{Catalog, Library};
-use crate::compute::Compute;
+use crate::catalog::Catalog;
 use crate::config::{Role, Settings};
+use crate::device::DeviceMonitor;
 use crate::encoder::Encoder;
-use crate::fault::{Fault, Result, outlast};
+use crate::fault::{Fault, Result};
 use crate::http::{self, Operations};
-use crate::index::Index;
 use crate::indexer::Indexer;
+use crate::inference::{self, Inference};
 use crate::intake::kafka::Consumer;
+use crate::progress::Progress;
 use crate::recommend::Recommender;
-use crate::telemetry::pulse;
-use crate::trainer::{self, Trainer};
-use crate::vision::Extractor;
-use crate::{index, scratch, telemetry};
+use crate::retry::retry_until_available;
+use crate::telemetry::heartbeat;
+use crate::trainer::Trainer;
+use crate::{scratch, telemetry};
 
 /// How long requests in flight, and then the last writes, may take once the daemon is stopping.
 const GRACE: Duration = Duration::from_secs(8);
@@ -53,7 +55,8 @@ pub struct Daemon {
 pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move { signals.recv().await.map(|()| stop.cancel()) });
     }
     Ok(stop)
@@ -62,17 +65,7 @@ pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
 impl Daemon {
     /// Starts the loops of its roles, first waiting for the catalog and Qdrant if they are down. `training`
     /// shows the trainer's progress.
-    pub async fn start(settings: &Settings, stop: &CancellationToken, training: ProgressBar) -> anyhow::Result<Self> {
-        Self::start_with(settings, stop, training, None).await
-    }
-
-    /// The same, with any `stand_in` in VGG-16's place.
-    pub async fn start_with(
-        settings: &Settings,
-        stop: &CancellationToken,
-        training: ProgressBar,
-        stand_in: Option<Extractor>,
-    ) -> anyhow::Result<Self> {
+    pub async fn start(settings: &Settings, stop: &CancellationToken, training: Progress) -> anyhow::Result<Self> {
         settings.check_for_serving()?;
         // A limit on file size then fails the write, as a full disk does, and no longer kills the process.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
@@ -83,46 +76,52 @@ impl Daemon {
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}: choose another address with --listen"))?;
-        let (metrics, compute) = (telemetry::start_metrics()?, Compute::open(settings.device)?);
+        let metrics = telemetry::start_metrics()?;
+        let compute = Compute::open(settings.device)?;
+        let device = DeviceMonitor::new(&compute);
         telemetry::device_chosen(compute.name());
-        let catalog = outlast("catalog", || async {
+        let catalog = retry_until_available("catalog", || async {
             Catalog::verify(settings, MOST_BYTES_VERIFIED).await?;
-            let catalog = trainer::open_catalog(settings).await?;
+            let catalog = inference::open_catalog(settings).await?;
             // Whatever is held in our name was held by a process that has died.
             catalog.release(&holder.name).await.map(|()| catalog)
         });
         let catalog = catalog.await?;
-        let index = OptionFuture::from(needs_index.then(|| outlast("qdrant", || index::open(settings, catalog.id()))));
+        let open_index =
+            async || Ok(goeswith_index::open(&settings.qdrant, &settings.index_dir(), catalog.id()).await?);
+        let index = OptionFuture::from(needs_index.then(|| retry_until_available("qdrant", open_index)));
         let index = index.await.transpose()?;
-        let library = Library::new(&catalog, &settings.vision, &compute).with_network(stand_in);
+        let inference = Inference::new(&catalog, &settings.vision, &compute);
         let index_for = |role| index.clone().filter(|_| settings.has_role(role));
         let recommender = index_for(Role::Api)
-            .map(|index| Recommender::new(&catalog, index, &library, &settings.http.attributes))
+            .map(|index| Recommender::new(&catalog, index, &inference, &settings.http.attributes))
             .transpose()?;
         let operations =
-            Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), compute: compute.clone() };
+            Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), device: device.clone() };
 
-        let (address, name) = (listener.local_addr()?, holder.name.clone());
+        let address = listener.local_addr()?;
+        let name = holder.name.clone();
         let mut daemon =
             Self { address, operations, index: index.clone(), holder, loops: JoinSet::new(), stop: stop.child_token() };
         if settings.has_role(Role::Encoder) {
-            pulse::starting("encoder");
-            daemon.supervise("encoder", Encoder::new(settings, &catalog, &library, &name)?.run());
+            heartbeat::starting("encoder");
+            daemon.supervise("encoder", Encoder::new(settings, &catalog, &inference, &name)?.run());
         }
         if let Some(index) = index_for(Role::Indexer) {
-            pulse::started("indexer");
-            daemon.supervise("indexer", Indexer::new(&catalog, &name, index, &library)?.run());
+            heartbeat::started("indexer");
+            daemon.supervise("indexer", Indexer::new(&catalog, &name, index, &inference)?.run());
         }
         if settings.has_role(Role::Trainer) {
-            pulse::started("trainer");
-            daemon.supervise("trainer", Trainer::new(settings, &compute, &catalog, &name, training)?.run());
+            heartbeat::started("trainer");
+            daemon.supervise("trainer", Trainer::new(settings, &catalog, &inference, &name, training)?.run());
         }
         daemon.supervise("eraser", erase_purged(catalog.clone()));
-        daemon.supervise("device", compute.watch());
+        daemon.supervise("device", device.run());
         daemon.supervise("metrics", drain_histograms(metrics));
         if settings.has_role(Role::Intake) && settings.kafka.brokers.is_some() {
-            pulse::starting("intake");
-            let (consumer, stop) = (Consumer::new(settings)?, daemon.stop.clone());
+            heartbeat::starting("intake");
+            let consumer = Consumer::new(settings)?;
+            let stop = daemon.stop.clone();
             daemon.loops.spawn(async move {
                 let outcome = until_stopped("intake", &stop, consumer.run(&catalog)).await;
                 consumer.close().await;
@@ -184,7 +183,7 @@ async fn until_stopped(
 async fn erase_purged(catalog: Catalog) -> Result<()> {
     loop {
         let started = Instant::now();
-        outlast("eraser", || catalog.erase_purged()).await?;
+        retry_until_available("eraser", || catalog.erase_purged()).await?;
         tokio::time::sleep(Duration::from_secs(10).max(4 * started.elapsed())).await;
     }
 }

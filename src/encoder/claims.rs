@@ -10,11 +10,13 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::hosts::Hosts;
 use super::{Encoder, Fetched};
 use crate::catalog::{Claim, LEASE_TIME};
-use crate::event::ItemId;
-use crate::fault::{Result, outlast};
-use crate::photo::{Cause, Effort, Fetcher, Frame, PhotoError, PhotoHash};
+use crate::fault::Result;
+use crate::photo::{Cause, Fetcher, PhotoError, PhotoHash};
+use crate::retry::retry_until_available;
 use crate::telemetry;
 use crate::workers::cores;
+use goeswith_events::ItemId;
+use goeswith_vision::{DecodeCost, Frame};
 
 /// Lets finished fetches add up, so that one transaction replaces many of them.
 const CLAIM_PAUSE: Duration = Duration::from_millis(10);
@@ -43,7 +45,7 @@ impl Encoder {
         let mut fetches = JoinSet::new();
         let mut watcher = self.catalog.watch();
         loop {
-            let mut due = outlast("encoder", || self.catalog.hosts_with_due_photos()).await?;
+            let mut due = retry_until_available("encoder", || self.catalog.hosts_with_due_photos()).await?;
             hosts.sort(&mut due);
             let mut has_claimed = false;
             for host in due {
@@ -51,12 +53,16 @@ impl Encoder {
                 if room == 0 {
                     continue;
                 }
-                for claim in outlast("encoder", || self.catalog.claim_photos(&self.holder, &host, room)).await? {
+                for claim in
+                    retry_until_available("encoder", || self.catalog.claim_photos(&self.holder, &host, room)).await?
+                {
                     has_claimed = true;
                     hosts.started(&host);
                     *self.claimed.lock().entry(claim.item.clone()).or_default() += 1;
-                    let (fetcher, decoders, fetched, host) =
-                        (self.fetcher.clone(), decoders.clone(), fetched.clone(), host.clone());
+                    let fetcher = self.fetcher.clone();
+                    let decoders = decoders.clone();
+                    let fetched = fetched.clone();
+                    let host = host.clone();
                     fetches.spawn(async move {
                         let photo = fetch(&fetcher, &decoders, &claim).await;
                         let overload = photo.as_ref().err().and_then(|error| error.overload);
@@ -78,7 +84,7 @@ impl Encoder {
                 let (host, overload) = done?;
                 if let Some(pause) = hosts.ended(&host, overload) {
                     tracing::warn!(host, seconds = pause.as_secs(), "pausing a photo host");
-                    outlast("encoder", || self.catalog.pause_host(&host, pause)).await?;
+                    retry_until_available("encoder", || self.catalog.pause_host(&host, pause)).await?;
                 }
             }
         }
@@ -89,7 +95,7 @@ impl Encoder {
             tokio::time::sleep(LEASE_TIME / 3).await;
             let items: Vec<ItemId> = self.claimed.lock().keys().cloned().collect();
             if !items.is_empty() {
-                outlast("encoder", || self.catalog.renew_claims(&self.holder, &items)).await?;
+                retry_until_available("encoder", || self.catalog.renew_claims(&self.holder, &items)).await?;
             }
         }
     }
@@ -106,13 +112,13 @@ async fn fetch(fetcher: &Fetcher, decoders: &Decoders, claim: &Claim) -> Result<
     let bytes = fetcher.fetch(&claim.photo).await?;
     telemetry::stage_done("fetch", started);
     let failed = |_| Cause::Invalid.because("the photo made the decoder fail");
-    let turn = decoders.any.acquire().await;
-    let (effort, bytes) = spawn_blocking(move || (Effort::of(&bytes), bytes)).await.map_err(failed)?;
-    let _turns = if effort == Effort::Large {
-        drop(turn);
+    let permit = decoders.any.acquire().await;
+    let (cost, bytes) = spawn_blocking(move || (DecodeCost::of(&bytes), bytes)).await.map_err(failed)?;
+    let _permits = if cost == DecodeCost::Large {
+        drop(permit);
         (Some(decoders.large.acquire().await), decoders.any.acquire().await)
     } else {
-        (None, turn)
+        (None, permit)
     };
     let decode = move || {
         let started = Instant::now();

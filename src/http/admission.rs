@@ -1,5 +1,7 @@
-//! Reads each request's body and gives it its turn. Each kind of request has limits of its own, so that a flood of
-//! one kind leaves the others alone, and a request counts for nothing until its bytes have come.
+//! Limits on requests: the size of a body, the time that it may take, and how many requests run at once.
+//!
+//! Each kind of request has its own limits, so that a flood of one kind does not affect the others. A body is read
+//! first, and only then does its request take a place in a queue, so a stalled client holds no place.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,51 +13,67 @@ use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use super::Problem;
 use super::access::Access;
 use super::server::IdleSince;
-use crate::gate::{Full, Gate};
+use crate::limit::{ConcurrencyLimit, Overloaded};
 
 const MAX_UPLOAD_BYTES: usize = 16 << 20;
 const MAX_QUERY_BYTES: usize = 1 << 20;
-/// The limit on connections bounds bodies up to this size, so they are never refused for want of memory.
-pub const SMALL_BODY_BYTES: usize = 64 << 10;
+/// The memory for all bodies on one token's routes.
 const BODY_BUDGET_BYTES: usize = 128 << 20;
-/// A larger body may take only from the first three quarters of the budget, which leaves some for ordinary photos.
+/// This much of each body does not count against the budget. The limit on connections bounds the total.
+pub const SMALL_BODY_BYTES: usize = 64 << 10;
+/// A larger body may use only the first three quarters of the budget, which leaves the rest for ordinary photos.
 const MEDIUM_BODY_BYTES: usize = 4 << 20;
-/// For a body to arrive, and again for its answer.
+/// The time for a body to arrive, and then the time for its answer.
 const DEADLINE: Duration = Duration::from_secs(60);
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+/// The longest wait for the next part of a body.
+const CHUNK_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_SMALL_REQUESTS: usize = 512;
+const QUEUE_LENGTH: usize = 128;
 
 /// The limits for the routes of one token.
 struct Limits {
-    /// For bodies, in bytes.
+    /// One permit for each byte.
     body_budget: Semaphore,
-    small: Gate,
-    large: Gate,
+    small_requests: ConcurrencyLimit,
+    large_requests: ConcurrencyLimit,
+}
+
+impl Limits {
+    fn new(max_large_requests: usize) -> Self {
+        Self {
+            body_budget: Semaphore::new(BODY_BUDGET_BYTES),
+            small_requests: ConcurrencyLimit::new(MAX_SMALL_REQUESTS, 0),
+            large_requests: ConcurrencyLimit::new(max_large_requests, QUEUE_LENGTH),
+        }
+    }
 }
 
 pub struct Admission {
     reads: Limits,
     writes: Limits,
-    /// Both of these count every item.
-    status: Gate,
-    metrics: Gate,
+    // These two routes count every item in the catalog, so few of them run at once.
+    status: ConcurrencyLimit,
+    metrics: ConcurrencyLimit,
 }
 
 impl Default for Admission {
     fn default() -> Self {
-        let limits = |at_once| Limits {
-            body_budget: Semaphore::new(BODY_BUDGET_BYTES),
-            small: Gate::new(512, 0),
-            large: Gate::new(at_once, 128),
-        };
-        Self { reads: limits(1), writes: limits(4), status: Gate::new(2, 128), metrics: Gate::new(4, 128) }
+        Self {
+            reads: Limits::new(1),
+            writes: Limits::new(4),
+            status: ConcurrencyLimit::new(2, QUEUE_LENGTH),
+            metrics: ConcurrencyLimit::new(4, QUEUE_LENGTH),
+        }
     }
 }
 
+/// The middleware that applies the limits.
 pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, next: Next) -> Result<Response, Problem> {
     let limits = match Access::needed_for(&request) {
         Access::None => return Ok(next.run(request).await),
@@ -65,18 +83,21 @@ pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, ne
     let (head, body) = request.into_parts();
     let idle = head.extensions.get::<IdleSince>().expect("the server adds it").clone();
     let path = head.uri.path();
-    let limit = if matches!(path, "/v1/events" | "/v1/photos/matches") { MAX_UPLOAD_BYTES } else { MAX_QUERY_BYTES };
-    let (body, _budgeted) = read(body, limit, &limits.body_budget, &idle).await?;
-    let gate = match path {
+    let max_bytes = match path {
+        "/v1/events" | "/v1/photos/matches" => MAX_UPLOAD_BYTES,
+        _ => MAX_QUERY_BYTES,
+    };
+    let (body, _budget_share) = read_body(body, max_bytes, &limits.body_budget, &idle).await?;
+    let concurrency = match path {
         "/v1/status" => &admission.status,
         "/metrics" => &admission.metrics,
-        // Photos queue by the work of decoding them.
-        "/v1/photos/matches" => &limits.small,
-        _ if body.len() > SMALL_BODY_BYTES => &limits.large,
-        _ => &limits.small,
+        // Photos are queued later, by the cost of decoding them.
+        "/v1/photos/matches" => &limits.small_requests,
+        _ if body.len() > SMALL_BODY_BYTES => &limits.large_requests,
+        _ => &limits.small_requests,
     };
     let answer = async {
-        let _turn = gate.enter().await?;
+        let _permit = concurrency.acquire().await?;
         Ok(next.run(Request::from_parts(head, body.into())).await)
     };
     idle.mark_busy();
@@ -86,50 +107,68 @@ pub async fn admit(State(admission): State<Arc<Admission>>, request: Request, ne
         .map_err(|_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The request took over a minute: send it again."))?
 }
 
-/// The body, and its part of the budget.
-async fn read<'a>(
+/// Returns the body, and its share of `budget`.
+async fn read_body<'a>(
     body: Body,
-    limit: usize,
-    body_budget: &'a Semaphore,
+    max_bytes: usize,
+    budget: &'a Semaphore,
     idle: &IdleSince,
 ) -> Result<(Vec<u8>, SemaphorePermit<'a>), Problem> {
-    let declared = body.size_hint().lower();
+    let declared_bytes = body.size_hint().lower();
     let mut chunks = body.into_data_stream();
-    let too_large = || {
-        let detail = format!("The body is over this route's limit of {} MiB: send it in parts.", limit >> 20);
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    let result = if declared_bytes > max_bytes as u64 {
+        Err(too_large(max_bytes))
+    } else {
+        timeout(DEADLINE, collect_chunks(&mut chunks, max_bytes, budget, idle)).await.map_err(too_slow)?
     };
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The body stopped, or took over a minute to arrive.");
-    let take = |bytes: usize| body_budget.try_acquire_many(bytes as u32).map_err(|_| Full);
-    let read_all = async {
-        if declared > limit as u64 {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::new();
-        let mut taken = take(0)?;
-        while let Some(chunk) = timeout(LONGEST_SILENCE, chunks.next()).await.map_err(too_slow)? {
-            let chunk = chunk.map_err(|error| Problem::bad_request(error.to_string()))?;
-            let length = bytes.len() + chunk.len();
-            if length > limit {
-                return Err(too_large());
-            }
-            if length > MEDIUM_BODY_BYTES && body_budget.available_permits() < BODY_BUDGET_BYTES / 4 {
-                return Err(Full.into());
-            }
-            taken.merge(take(length.saturating_sub(SMALL_BODY_BYTES + taken.num_permits()))?);
-            bytes.extend_from_slice(&chunk);
-            idle.mark_idle();
-        }
-        Ok((bytes, taken))
-    };
-    let outcome = timeout(DEADLINE, read_all).await.map_err(too_slow).flatten();
-    if outcome.as_ref().is_err_and(|problem| problem.status() != StatusCode::REQUEST_TIMEOUT) {
+    if let Err(problem) = &result
+        && problem.status() != StatusCode::REQUEST_TIMEOUT
+    {
         tokio::spawn(discard(chunks));
     }
-    outcome
+    result
 }
 
-/// Many clients read no reply until they have sent their whole body.
+/// Takes from `budget` as the bytes arrive, so that a client cannot reserve memory just by declaring a length.
+async fn collect_chunks<'a>(
+    chunks: &mut BodyDataStream,
+    max_bytes: usize,
+    budget: &'a Semaphore,
+    idle: &IdleSince,
+) -> Result<(Vec<u8>, SemaphorePermit<'a>), Problem> {
+    let mut body = Vec::new();
+    let mut share = reserve(budget, 0)?;
+    while let Some(chunk) = timeout(CHUNK_TIMEOUT, chunks.next()).await.map_err(too_slow)? {
+        let chunk = chunk.map_err(|error| Problem::bad_request(error.to_string()))?;
+        let length = body.len() + chunk.len();
+        if length > max_bytes {
+            return Err(too_large(max_bytes));
+        }
+        if length > MEDIUM_BODY_BYTES && budget.available_permits() < BODY_BUDGET_BYTES / 4 {
+            return Err(Overloaded.into());
+        }
+        let uncounted = length.saturating_sub(SMALL_BODY_BYTES + share.num_permits());
+        share.merge(reserve(budget, uncounted)?);
+        body.extend_from_slice(&chunk);
+        idle.mark_idle();
+    }
+    Ok((body, share))
+}
+
+fn reserve(budget: &Semaphore, bytes: usize) -> Result<SemaphorePermit<'_>, Overloaded> {
+    budget.try_acquire_many(bytes as u32).map_err(|_| Overloaded)
+}
+
+/// Reads the rest of a refused body, because many clients read no reply until they have sent all of it.
 async fn discard(mut chunks: BodyDataStream) {
-    let _ = timeout(LONGEST_SILENCE, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
+    let _ = timeout(CHUNK_TIMEOUT, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
+}
+
+fn too_large(max_bytes: usize) -> Problem {
+    let detail = format!("The body is over this route's limit of {} MiB: send it in parts.", max_bytes >> 20);
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
+
+fn too_slow(_: Elapsed) -> Problem {
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "The body stopped, or took over a minute to arrive.")
 }

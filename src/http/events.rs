@@ -1,10 +1,11 @@
-//! Events in.
+//! The route that takes events.
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
+use goeswith_events::Event;
 use utoipa::openapi::schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType};
 use utoipa::openapi::{Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
@@ -13,7 +14,6 @@ use super::Problem;
 use super::extract::Body;
 use crate::catalog::Catalog;
 use crate::config::Settings;
-use crate::event::Event;
 use crate::intake::request::{self, Receipt, RequestError};
 
 const MAX_KEY_BYTES: usize = 255;

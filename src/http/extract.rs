@@ -1,4 +1,4 @@
-//! Parts of a request, refused as problems when they are wrong.
+//! Wrappers for axum's extractors, which refuse a bad request with a [`Problem`].
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
@@ -11,7 +11,7 @@ use crate::fault::Fault;
 
 pub struct Body(pub Bytes);
 
-/// JSON whatever the content type says, because `curl -d` says it is a form.
+/// A body that is read as JSON whatever its content type, because `curl -d` calls it a form.
 pub struct JsonBody<T>(pub T);
 
 pub struct InPath<T>(pub T);
@@ -37,6 +37,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for Js
         let is_small = body.len() <= SMALL_BODY_BYTES;
         let parse =
             move || axum::Json::from_bytes(&body).map_err(|rejection| Problem::bad_request(rejection.body_text()));
+        // Parsing a large body would hold up other requests on this thread.
         let axum::Json(value) =
             if is_small { parse()? } else { tokio::task::spawn_blocking(parse).await.map_err(Fault::from)?? };
         Ok(Self(value))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use goeswith_events::ItemId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -11,7 +12,6 @@ use super::Problem;
 use super::extract::InQuery;
 use crate::catalog::{Catalog, PhotoFailure, RejectRecord};
 use crate::config::Settings;
-use crate::event::ItemId;
 use crate::intake::retry::{self, Retried};
 
 const PAGE: i64 = 100;
@@ -45,9 +45,9 @@ pub async fn list_rejects(
 
 /// Try the rejected events again
 ///
-/// Each keeps the time that it came with. Those that pass leave the list.
+/// Each event keeps its original time. Those that are now accepted leave the list of rejects.
 #[utoipa::path(post, path = "/v1/rejects/retry", responses(
-    (status = OK, description = "What came of it", body = Retried),
+    (status = OK, description = "How many were accepted, and how many are still rejected", body = Retried),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn retry_rejects(
@@ -71,7 +71,8 @@ pub async fn clear_rejects(
     State(catalog): State<Catalog>,
     InQuery(page): InQuery<RejectsPage>,
 ) -> Result<Json<Count>, Problem> {
-    Ok(Json(Count { count: catalog.forget_rejects_up_to(page.before.unwrap_or(i64::MAX).saturating_sub(1)).await? }))
+    let newest = page.before.unwrap_or(i64::MAX).saturating_sub(1);
+    Ok(Json(Count { count: catalog.forget_rejects_up_to(newest).await? }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -102,7 +103,7 @@ pub async fn list_photos(
     Ok(Json(PhotoFailures { photos: catalog.photo_failures(after.as_ref(), PAGE).await? }))
 }
 
-/// Fetch those photos again now
+/// Fetch the failed photos again now
 #[utoipa::path(post, path = "/v1/photos/retry", responses(
     (status = OK, description = "How many were queued", body = Count),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),

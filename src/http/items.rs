@@ -5,7 +5,8 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use futures::future::OptionFuture;
+use goeswith_events::{Attributes, Category, ItemId, PhotoRef};
+use goeswith_vision::Frame;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -13,22 +14,18 @@ use utoipa::{IntoParams, ToSchema};
 use super::access::Access;
 use super::extract::{InPath, InQuery};
 use super::{Api, Problem};
+use crate::browse::{self, ItemSearch};
 use crate::catalog::{ItemRecord, ItemState};
-use crate::event::attributes::for_each_leaf;
-use crate::event::{Attributes, Category, ItemId, PhotoRef};
 use crate::fault::Fault;
-use crate::photo::Frame;
 
-const PAGE: usize = 60;
-const SEARCHED_AT_ONCE: usize = 1000;
-/// One request looks through so many batches at most, and its `next` says where it stopped.
-const SEARCHED_BATCHES: usize = 20;
+const MAX_SEARCH_CHARS: usize = 256;
 
 #[derive(Serialize, ToSchema)]
 pub struct Item {
     id: ItemId,
     category: Category,
-    /// With the read token a URL has no query, and a path or a URL that is signed in its path is left out.
+    /// The photo's URL or path. The read token sees a URL without its query. It does not see a file path, or a URL
+    /// whose path may hold a signature.
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,35 +43,31 @@ impl Item {
     fn new(api: &Api, record: ItemRecord, access: Access) -> Self {
         let reason = if access == Access::Write { record.reason.clone() } else { record.public_reason() };
         let ItemRecord { id, category, photo, active, attributes, state, .. } = record;
-        let (image, attributes) = (shown_location(&photo, access), api.recommender.public(&attributes));
+        let image = shown_location(&photo, access);
+        let attributes = api.recommender.public(&attributes);
         Self { id, category, image, image_version: photo.version, active, attributes, state, reason }
-    }
-
-    /// `words` are in lower case. Only what a reply shows is searched.
-    fn has_all(&self, words: &[&str]) -> bool {
-        let mut text = format!("{} {}", self.id, self.category);
-        for_each_leaf(&self.attributes, &mut |_, value| {
-            text.extend([" ", &value.as_str().map_or_else(|| value.to_string(), str::to_owned)])
-        });
-        let text = text.to_lowercase();
-        words.iter().all(|word| text.contains(word))
     }
 }
 
+/// The photo's location as a caller with `access` may see it. Nobody sees a URL's user name or password.
 fn shown_location(photo: &PhotoRef, access: Access) -> Option<String> {
-    let Some(mut url) = photo.url() else { return (access == Access::Write).then(|| photo.location.clone()) };
-    let whole = url.clone();
-    url.set_username("").and(url.set_password(None)).ok()?;
+    let Some(original) = photo.url() else {
+        return (access == Access::Write).then(|| photo.location.clone());
+    };
+    let mut url = original.clone();
+    url.set_username("").ok()?;
+    url.set_password(None).ok()?;
     if access != Access::Write {
-        // Most hosts put a signature in the query, and image services in a folder's name.
-        let may_be_signature = |folder: &str| folder.starts_with("s--") || folder.len() >= 22;
-        if url.path_segments()?.rev().skip(1).any(may_be_signature) {
+        // Most hosts put a signature in the query, but image services put it in a folder's name.
+        let mut folders = url.path_segments()?.rev().skip(1);
+        if folders.any(|folder| folder.starts_with("s--") || folder.len() >= 22) {
             return None;
         }
         url.set_query(None);
         url.set_fragment(None);
     }
-    Some(if url == whole { photo.location.clone() } else { url.into() })
+    // An unchanged URL keeps the shop's own spelling.
+    Some(if url == original { photo.location.clone() } else { url.into() })
 }
 
 /// An inactive item may be under embargo, so to the read token it does not exist.
@@ -93,20 +86,18 @@ pub async fn get_item(
     InPath(id): InPath<String>,
 ) -> Result<Json<Item>, Problem> {
     let id = ItemId::new(id).map_err(Problem::bad_request)?;
-    let unknown = || {
-        Problem::new(
-            StatusCode::NOT_FOUND,
-            format!("The catalog has no item {:?}: check the id, or send an item.upsert.", id.as_str()),
-        )
+    let Some(record) = visible_item(&api, &id, access).await? else {
+        let detail = format!("The catalog has no item {:?}: check the id, or send an item.upsert.", id.as_str());
+        return Err(Problem::new(StatusCode::NOT_FOUND, detail));
     };
-    Ok(Json(Item::new(&api, visible_item(&api, &id, access).await?.ok_or_else(unknown)?, access)))
+    Ok(Json(Item::new(&api, record, access)))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ItemsPage {
-    /// Words that the id, the category or the shown attributes must all have, in any case.
+    /// Words to find, in any case. Each must occur in the item's id, its category or an attribute that replies show.
     #[param(max_length = 256)]
     search: Option<String>,
     category: Option<String>,
@@ -117,44 +108,36 @@ pub struct ItemsPage {
 #[derive(Serialize, ToSchema)]
 pub struct Items {
     items: Vec<Item>,
-    /// Where to go on from, until there is no more. A search may give a short page before then.
+    /// Pass it as `after` to get the next page. It is `null` on the last page. A search may give short pages before then.
     next: Option<ItemId>,
 }
 
 /// List and search items
 ///
-/// Up to sixty at a time, by id, inactive ones too.
+/// Up to sixty at a time, in order of id. Inactive items are included.
 #[utoipa::path(get, path = "/v1/items", params(ItemsPage), responses(
     (status = OK, description = "The items", body = Items),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn list_items(State(api): State<Api>, InQuery(page): InQuery<ItemsPage>) -> Result<Json<Items>, Problem> {
-    let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let category = given(page.category).map(Category::new).transpose().map_err(Problem::bad_request)?;
-    let category = OptionFuture::from(category.map(|name| api.recommender.category_named(name))).await.transpose()?;
-    let mut next = given(page.after).map(ItemId::new).transpose().map_err(Problem::bad_request)?;
-    let search = page.search.unwrap_or_default();
-    if search.chars().count() > 256 {
-        return Err(Problem::bad_request("search: the limit is 256 characters"));
+    let category = match non_empty(page.category) {
+        Some(name) => Some(api.recommender.category_named(Category::new(name).map_err(Problem::bad_request)?).await?),
+        None => None,
+    };
+    let after = non_empty(page.after).map(ItemId::new).transpose().map_err(Problem::bad_request)?;
+    let text = page.search.unwrap_or_default();
+    if text.chars().count() > MAX_SEARCH_CHARS {
+        return Err(Problem::bad_request(format!("search: the limit is {MAX_SEARCH_CHARS} characters")));
     }
-    let search = search.to_lowercase();
-    let (words, mut items) = (Vec::from_iter(search.split_whitespace()), Vec::new());
-    let at_once = if words.is_empty() { PAGE + 1 } else { SEARCHED_AT_ONCE };
-    for _ in 0..SEARCHED_BATCHES {
-        let batch = api.catalog.items_after(next.as_ref(), category.as_ref(), at_once as i64).await?;
-        next = batch.get(at_once - 1).map(|last| last.id.clone());
-        items.extend(
-            batch.into_iter().map(|item| Item::new(&api, item, Access::Write)).filter(|item| item.has_all(&words)),
-        );
-        if items.len() > PAGE {
-            items.truncate(PAGE);
-            next = Some(items[PAGE - 1].id.clone());
-        }
-        if next.is_none() || items.len() == PAGE {
-            break;
-        }
-    }
-    Ok(Json(Items { items, next }))
+    let search = ItemSearch { text, category, after };
+    let found = browse::search_items(&api.catalog, search, |attributes| api.recommender.public(attributes)).await?;
+    let items = found.items.into_iter().map(|record| Item::new(&api, record, Access::Write)).collect();
+    Ok(Json(Items { items, next: found.next }))
+}
+
+/// A form sends a field that was left blank as an empty value.
+fn non_empty(parameter: Option<String>) -> Option<String> {
+    parameter.filter(|text| !text.is_empty())
 }
 
 /// Get a small picture of an item
@@ -183,7 +166,7 @@ pub struct Categories {
 
 /// List categories
 ///
-/// Some may have no item left.
+/// A category stays listed after its last item has left it.
 #[utoipa::path(get, path = "/v1/categories", responses(
     (status = OK, description = "The categories", body = Categories),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),

@@ -2,13 +2,12 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde_json::json;
+use goeswith_events::{Category, ItemId};
 
 use super::access::Access;
 use super::extract::{Body, InPath, InQuery, JsonBody};
 use super::query_string::matches_request;
 use super::{Api, Problem};
-use crate::event::Category;
 use crate::recommend::{Looks, LooksRequest, Matches, MatchesRequest, PhotoMatches, Scores, ScoresRequest};
 
 /// Find what goes with some items
@@ -21,7 +20,7 @@ pub async fn post_matches(
     Extension(access): Extension<Access>,
     JsonBody(request): JsonBody<MatchesRequest>,
 ) -> Result<Json<Matches>, Problem> {
-    access.allow_preview(request.model)?;
+    access.allow_preview(request.options.model)?;
     Ok(Json(api.recommender_for(access).matches(request).await?))
 }
 
@@ -32,7 +31,7 @@ pub async fn post_matches(
     params(
         ("id" = String, Path),
         ("categories" = Option<String>, Query, description = "Separated by commas"),
-        ("category" = Option<Vec<String>>, Query, description = "One category, commas and all. May repeat"),
+        ("category" = Option<Vec<String>>, Query, description = "One category, whose name may contain commas. May repeat"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 500),
         ("filter" = Option<String>, Query, description = "The filter as JSON. Or one part at a time, as filter.color=red or filter.price.lte=100"),
         ("exclude" = Option<Vec<String>>, Query, description = "An item to leave out. May repeat"),
@@ -53,18 +52,20 @@ pub async fn get_matches(
     InPath(id): InPath<String>,
     InQuery(parameters): InQuery<Vec<(String, String)>>,
 ) -> Result<Json<Matches>, Problem> {
-    let request = matches_request(&parameters, json!([id])).map_err(Problem::bad_request)?;
-    access.allow_preview(request.model)?;
+    let mut request = matches_request(&parameters).map_err(Problem::bad_request)?;
+    let id = ItemId::new(id).map_err(|reason| Problem::bad_request(format!("items[0]: {reason}")))?;
+    request.items.push(id);
+    access.allow_preview(request.options.model)?;
     Ok(Json(api.recommender_for(access).matches(request).await?))
 }
 
 /// Find what goes with a photo
 ///
-/// The body is the photo's file, which is not kept. It takes the other parameters of an item's matches too.
+/// The body is the photo's file, which is not kept. The route also takes all parameters of `GET /v1/items/{id}/matches`.
 #[utoipa::path(post, path = "/v1/photos/matches",
     request_body(content = String, content_type = "application/octet-stream"),
     params(
-        ("of" = Option<String>, Query, description = "The photo's own category. By default, that of the items that it looks like"),
+        ("of" = Option<String>, Query, description = "The photo's own category. By default, the category of the items that look most like it"),
         ("categories" = Option<String>, Query, description = "Separated by commas"),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 500),
         ("filter" = Option<String>, Query, description = "The filter as JSON"),
@@ -80,14 +81,11 @@ pub async fn photo_matches(
     InQuery(mut parameters): InQuery<Vec<(String, String)>>,
     Body(photo): Body,
 ) -> Result<Json<PhotoMatches>, Problem> {
-    let of = parameters.extract_if(.., |(name, _)| name == "of").map(|(_, category)| Category::new(category)).last();
-    let request = matches_request(&parameters, json!([])).map_err(Problem::bad_request)?;
-    access.allow_preview(request.model)?;
-    Ok(Json(
-        api.recommender_for(access)
-            .photo_matches(photo, of.transpose().map_err(Problem::bad_request)?, request)
-            .await?,
-    ))
+    let of = parameters.extract_if(.., |(name, _)| name == "of").last();
+    let request = matches_request(&parameters).map_err(Problem::bad_request)?;
+    access.allow_preview(request.options.model)?;
+    let category = of.map(|(_, name)| Category::new(name)).transpose().map_err(Problem::bad_request)?;
+    Ok(Json(api.recommender_for(access).photo_matches(photo, category, request).await?))
 }
 
 /// Complete an outfit
@@ -100,7 +98,7 @@ pub async fn post_looks(
     Extension(access): Extension<Access>,
     JsonBody(request): JsonBody<LooksRequest>,
 ) -> Result<Json<Looks>, Problem> {
-    access.allow_preview(request.model)?;
+    access.allow_preview(request.options.model)?;
     Ok(Json(api.recommender_for(access).looks(request).await?))
 }
 

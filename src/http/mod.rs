@@ -78,7 +78,7 @@ fn intake_routes() -> OpenApiRouter<Catalog> {
         .routes(routes!(failures::retry_photos))
 }
 
-/// Every process has these.
+/// The routes that every process has, whatever its roles.
 fn operations_routes() -> OpenApiRouter<Operations> {
     OpenApiRouter::new()
         .routes(routes!(operations::status))
@@ -94,7 +94,7 @@ pub fn openapi() -> OpenApi {
     }
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    // None is needed unless the daemon has tokens.
+    // The empty requirement makes the token optional, as it is for a daemon that has none.
     document.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])]);
     document
 }
@@ -106,9 +106,8 @@ pub fn router(settings: &Settings, operations: Operations) -> Router {
         routes = routes.merge(intake.with_state(operations.catalog.clone()));
     }
     if let Some(recommender) = operations.recommender.clone() {
-        routes = routes
-            .merge(console::routes())
-            .merge(Router::from(api_routes()).with_state(Api { catalog: operations.catalog.clone(), recommender }));
+        let api = Api { catalog: operations.catalog.clone(), recommender };
+        routes = routes.merge(console::routes()).merge(Router::from(api_routes()).with_state(api));
     }
     let document = Bytes::from(serde_json::to_vec(&openapi()).expect("it is JSON"));
     routes
@@ -123,10 +122,10 @@ pub fn router(settings: &Settings, operations: Operations) -> Router {
         .layer(DefaultBodyLimit::disable())
         .layer(middleware::from_fn_with_state(Arc::default(), admission::admit))
         .layer(middleware::from_fn_with_state(access::Tokens::new(&settings.http), access::guard))
-        .layer(middleware::from_fn(measure))
+        .layer(middleware::from_fn(record_metrics))
 }
 
-async fn measure(request: Request, next: middleware::Next) -> Response {
+async fn record_metrics(request: Request, next: middleware::Next) -> Response {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     let response = next.run(request).await;

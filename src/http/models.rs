@@ -5,13 +5,16 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use goeswith_events::ModelNumber;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{InPath, InQuery};
 use super::{Api, Problem};
-use crate::catalog::{Choice, ModelNumber};
-use crate::trainer::report::ModelSummary;
+use crate::catalog::Choice;
+use crate::trainer::ModelSummary;
+
+const PAGE: usize = 50;
 
 #[derive(Serialize, ToSchema)]
 pub struct Retraining {
@@ -54,12 +57,15 @@ pub struct Models {
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn list_models(State(api): State<Api>, InQuery(page): InQuery<Page>) -> Result<Json<Models>, Problem> {
-    let lineup = api.catalog.lineup().await?;
-    let records = api.catalog.models(ModelNumber(page.before.unwrap_or(i64::MAX).saturating_sub(1)), 50).await?;
-    let mut models =
-        records.into_iter().map(|record| ModelSummary::new(record, &lineup)).collect::<Result<Vec<_>, _>>()?;
-    models.iter_mut().for_each(|model| model.report.curves.clear());
-    Ok(Json(Models { active: lineup.live, held: lineup.is_held, models }))
+    let meta = api.catalog.meta().await?;
+    let newest = ModelNumber(page.before.unwrap_or(i64::MAX).saturating_sub(1));
+    let mut models = Vec::new();
+    for record in api.catalog.models(newest, PAGE).await? {
+        let mut summary = ModelSummary::new(record, &meta)?;
+        summary.report.curves.clear();
+        models.push(summary);
+    }
+    Ok(Json(Models { active: meta.live, held: meta.is_held, models }))
 }
 
 fn unavailable(number: ModelNumber) -> Problem {
@@ -76,7 +82,7 @@ pub async fn get_model(
     InPath(number): InPath<ModelNumber>,
 ) -> Result<Json<ModelSummary>, Problem> {
     let record = api.catalog.model(number).await?.ok_or_else(|| unavailable(number))?;
-    Ok(Json(ModelSummary::new(record, &api.catalog.lineup().await?)?))
+    Ok(Json(ModelSummary::new(record, &api.catalog.meta().await?)?))
 }
 
 /// Export a model as safetensors
@@ -97,7 +103,8 @@ pub struct Hold {
 
 /// Activate a model
 ///
-/// It goes live once its index has caught up, whatever the gate said. A rollback holds until it is released.
+/// The model goes live once its index is up to date, even if it failed validation. After a rollback to an older model,
+/// new models do not go live until `POST /v1/models/release`.
 #[utoipa::path(post, path = "/v1/models/{number}/activate", params(("number" = i64, Path)), responses(
     (status = ACCEPTED, description = "Accepted", body = Hold),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),

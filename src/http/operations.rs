@@ -6,30 +6,33 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use goeswith_events::ModelNumber;
+use goeswith_model::training::report::Report;
 use metrics_exporter_prometheus::PrometheusHandle;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Problem;
-use crate::catalog::{Catalog, ItemCounts, ModelNumber};
-use crate::compute::Compute;
+use crate::catalog::{Catalog, ItemCounts};
+use crate::device::DeviceMonitor;
 use crate::fault::Fault;
 use crate::recommend::Recommender;
 use crate::telemetry;
-use crate::telemetry::pulse::{self, LoopState};
-use crate::trainer::report::Report;
+use crate::telemetry::heartbeat::{self, LoopState};
 
 /// Well inside Prometheus's default of ten seconds for a scrape.
-const CATALOG_PATIENCE: Duration = Duration::from_secs(5);
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What the routes for status, metrics and health work with.
 #[derive(Clone)]
 pub struct Operations {
     pub catalog: Catalog,
-    /// With the `api` role.
+    /// `None` unless the process has the `api` role.
     pub recommender: Option<Recommender>,
     pub metrics: PrometheusHandle,
-    pub compute: Compute,
+    pub device: DeviceMonitor,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -39,12 +42,12 @@ pub struct Status {
     rejected: i64,
     /// Photos that have yet to be encoded.
     photo_backlog: i64,
-    /// Changed items, deleted ones too, that the live index has yet to take in.
+    /// Items whose latest change or deletion has not reached the live index yet.
     index_lag: i64,
     model: ModelStatus,
     /// Where this process encodes and trains: `cpu`, or `cuda:N` and the card's name.
     device: String,
-    /// This process's loops.
+    /// The state of each background loop in this process.
     loops: BTreeMap<&'static str, LoopState>,
 }
 
@@ -55,15 +58,15 @@ struct ModelStatus {
     training: bool,
 }
 
-/// See how far the work has come
+/// Get the counts of items and of waiting work
 #[utoipa::path(get, path = "/v1/status", responses(
     (status = OK, description = "The status", body = Status),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn status(State(process): State<Operations>) -> Result<Json<Status>, Problem> {
-    let crate::catalog::Status { items, outfits, rejected, photo_backlog, index_lag, lineup } =
+    let crate::catalog::Status { items, outfits, rejected, photo_backlog, index_lag, meta } =
         process.catalog.status().await?;
-    let model = ModelStatus { active: lineup.live, training: lineup.is_training() };
+    let model = ModelStatus { active: meta.live, training: meta.is_training() };
     Ok(Json(Status {
         items,
         outfits,
@@ -71,28 +74,26 @@ pub async fn status(State(process): State<Operations>) -> Result<Json<Status>, P
         photo_backlog,
         index_lag,
         model,
-        loops: pulse::states(),
-        device: process.compute.name().to_owned(),
+        loops: heartbeat::states(),
+        device: process.device.name().to_owned(),
     }))
 }
 
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses((status = OK, description = "The text format", body = String)))]
 pub async fn metrics(State(process): State<Operations>) -> impl IntoResponse {
-    // The rest matters most just when the catalog is down.
-    telemetry::health_measured(matches!(
-        tokio::time::timeout(CATALOG_PATIENCE, measure(&process.catalog)).await,
-        Ok(Ok(()))
-    ));
-    ([(axum::http::header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], process.metrics.render())
+    // The other metrics are served even if the catalog is down, which is when they matter most.
+    let updated = tokio::time::timeout(CATALOG_TIMEOUT, update_catalog_gauges(&process.catalog)).await;
+    telemetry::health_measured(matches!(updated, Ok(Ok(()))));
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], process.metrics.render())
 }
 
-async fn measure(catalog: &Catalog) -> Result<(), Fault> {
+async fn update_catalog_gauges(catalog: &Catalog) -> Result<(), Fault> {
     let status = catalog.status().await?;
     let ItemCounts { indexed, pending, inactive, failed } = status.items;
     let items = [("indexed", indexed), ("pending", pending), ("inactive", inactive), ("failed", failed)];
     telemetry::catalog_measured(&items, [status.outfits, status.rejected, status.photo_backlog, status.index_lag]);
-    if let Some(model) = catalog.model(status.lineup.live).await? {
+    if let Some(model) = catalog.model(status.meta.live).await? {
         let validation = serde_json::from_value::<Report>(model.report)?.validation;
         let figures = validation.as_ref();
         let named = [
@@ -114,10 +115,10 @@ async fn measure(catalog: &Catalog) -> Result<(), Fault> {
     (status = "default", description = "It needs a restart", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn live(State(process): State<Operations>) -> Result<&'static str, Problem> {
-    if process.compute.is_lost() {
+    if process.device.is_lost() {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The GPU is lost: restart the daemon."));
     }
-    if let Some((part, _)) = pulse::states().into_iter().find(|(_, state)| *state == LoopState::Stuck) {
+    if let Some((part, _)) = heartbeat::states().into_iter().find(|(_, state)| *state == LoopState::Stuck) {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("The {part} is stuck: restart the daemon.")));
     }
     Ok("live\n")
@@ -125,8 +126,8 @@ pub async fn live(State(process): State<Operations>) -> Result<&'static str, Pro
 
 /// Readiness
 ///
-/// With the `api` role, whether a query would be answered: an outage of Kafka must not take queries
-/// down with it. Otherwise, whether the catalog answers and every loop is working.
+/// A process with the `api` role is ready if it can answer a query, even while Kafka is down. Any other process is
+/// ready if the catalog answers and every loop is working.
 #[utoipa::path(get, path = "/health/ready", responses(
     (status = OK, description = "Ready", body = String),
     (status = "default", description = "Not ready", body = Problem, content_type = "application/problem+json"),
@@ -134,13 +135,12 @@ pub async fn live(State(process): State<Operations>) -> Result<&'static str, Pro
 pub async fn ready(State(process): State<Operations>) -> Result<&'static str, Problem> {
     if let Some(recommender) = &process.recommender {
         recommender.probe().await?;
-    } else if let Some((part, state)) = pulse::states().into_iter().find(|(_, state)| *state != LoopState::Working) {
-        return Err(Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("The {part} is {state}: the log says more."),
-        ));
-    } else {
-        process.catalog.lineup().await?;
+        return Ok("ready\n");
     }
+    if let Some((part, state)) = heartbeat::states().into_iter().find(|(_, state)| *state != LoopState::Working) {
+        let detail = format!("The {part} is {state}: the log says more.");
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    }
+    process.catalog.meta().await?;
     Ok("ready\n")
 }

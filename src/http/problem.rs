@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::fault::Fault;
-use crate::gate::Full;
+use crate::limit::Overloaded;
 use crate::recommend::{QueryError, Skipped, Unusable};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -39,12 +39,12 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.status();
-        let advice = match status {
+        let extra_header = match status {
             StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((RETRY_AFTER, "2")),
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
             _ => None,
         };
-        (status, [(CONTENT_TYPE, "application/problem+json")], AppendHeaders(advice), Json(self)).into_response()
+        (status, [(CONTENT_TYPE, "application/problem+json")], AppendHeaders(extra_header), Json(self)).into_response()
     }
 }
 
@@ -64,9 +64,9 @@ impl From<Fault> for Problem {
     }
 }
 
-impl From<Full> for Problem {
-    fn from(full: Full) -> Self {
-        Self::new(StatusCode::TOO_MANY_REQUESTS, full.to_string())
+impl From<Overloaded> for Problem {
+    fn from(error: Overloaded) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string())
     }
 }
 
@@ -77,7 +77,7 @@ impl From<QueryError> for Problem {
             QueryError::NotReady => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "The index is being built: try again shortly.")
             }
-            QueryError::Full(full) => full.into(),
+            QueryError::Overloaded(error) => error.into(),
             QueryError::Fault(fault) => fault.into(),
             QueryError::Unusable(skipped) => {
                 let Skipped { id, state, reason } = &skipped[0];

@@ -21,7 +21,7 @@ use crate::config::HttpSettings;
 /// Room for the longest URL that hyper takes.
 const MAX_HEAD_BYTES: usize = 80 << 10;
 
-/// Since when a connection has waited for its client. `None` while the daemon works on a request.
+/// The time at which a connection began to wait for its client, or `None` while the daemon works on its request.
 #[derive(Clone)]
 pub struct IdleSince(Arc<Mutex<Option<Instant>>>);
 
@@ -46,33 +46,40 @@ struct Connections {
 }
 
 impl Connections {
-    /// Refusing the new one instead would let idle connections lock everyone out.
-    fn make_room(&mut self, most: usize) -> bool {
+    /// Returns whether there is room for another connection. At the limit, it closes the connection that has been idle
+    /// longest, because refusing the new one would let idle connections lock everyone out.
+    fn make_room(&mut self, max_connections: usize) -> bool {
         while let Some(ended) = self.tasks.try_join_next_with_id() {
-            self.open.remove(&ended.map_or_else(|error| error.id(), |(id, _)| id));
+            let id = match ended {
+                Ok((id, _)) => id,
+                Err(error) => error.id(),
+            };
+            self.open.remove(&id);
         }
-        if self.open.len() >= most {
-            let waiting = self.open.iter().filter_map(|(&id, (waiting, _))| Some((waiting.since()?, id)));
-            let Some((_, longest)) = waiting.min_by_key(|&(since, _)| since) else { return false };
-            self.open.remove(&longest).expect("just seen").1.abort();
+        if self.open.len() < max_connections {
+            return true;
         }
+        let idle = self.open.iter().filter_map(|(&id, (idle, _))| Some((idle.since()?, id)));
+        let Some((_, longest_idle)) = idle.min_by_key(|&(since, _)| since) else { return false };
+        let (_, task) = self.open.remove(&longest_idle).expect("it was just found");
+        task.abort();
         true
     }
 }
 
-/// Until `stop`, and then until the requests in flight are answered.
+/// Serves until `stop` is cancelled, and then finishes the requests in flight.
 pub async fn serve(mut listener: TcpListener, router: Router, settings: HttpSettings, stop: CancellationToken) {
-    // The other half is for the index, the catalog and photos.
-    let most = settings.max_connections.get().min(allow_open_files() / 2);
+    // The other half of the file descriptors is for the index, the catalog and photos.
+    let max_connections = settings.max_connections.get().min(raise_open_file_limit() / 2);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(settings.idle_time()).max_buf_size(MAX_HEAD_BYTES);
-    // Giving it its state turns its handlers into services once, and not for each request.
+    // `with_state` builds the handlers' services now. Without it, they would be built for each request.
     let routes = TowerToHyperService::new(router.with_state::<()>(()));
     let mut connections = Connections::default();
     let graceful = GracefulShutdown::new();
 
     while let Some((stream, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
-        if !connections.make_room(most) {
+        if !connections.make_room(max_connections) {
             continue;
         }
         // These fail only if the client has gone already.
@@ -80,22 +87,22 @@ pub async fn serve(mut listener: TcpListener, router: Router, settings: HttpSett
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(settings.idle_time()));
 
-        let waiting = IdleSince(Arc::new(Mutex::new(Some(Instant::now()))));
+        let idle = IdleSince(Arc::new(Mutex::new(Some(Instant::now()))));
         let routes = routes.clone();
-        let for_requests = waiting.clone();
+        let for_requests = idle.clone();
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(for_requests.clone());
             routes.call(request)
         });
         let task = connections.tasks.spawn(graceful.watch(http.serve_connection(TokioIo::new(stream), service)));
-        connections.open.insert(task.id(), (waiting, task));
+        connections.open.insert(task.id(), (idle, task));
     }
     drop(listener);
     graceful.shutdown().await;
 }
 
 /// Raises the limit on open files as far as this process may, and returns it.
-fn allow_open_files() -> usize {
+fn raise_open_file_limit() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize)

@@ -1,73 +1,151 @@
-//! From the catalog's changes to updates for an index.
+//! Turns the catalog's changes into updates for an index, and embeds the items whose vectors it lacks.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use goeswith_events::{Embedding, ModelNumber, point_id};
+use goeswith_index::{Content, Index, Update, VectorSource};
+use goeswith_model::{Model, Subject};
 use jiff::Timestamp;
+use uuid::Uuid;
 
-use crate::catalog::{Catalog, Change, EncodedItem, Library, ModelNumber, Outline};
+use crate::catalog::{Catalog, Change};
 use crate::fault::Result;
-use crate::index::{Amendment, Point, Update, source_of};
-use crate::model::Model;
+use crate::inference::Inference;
 use crate::workers::Workers;
 
-const CHANGES_AT_ONCE: usize = 1000;
+const EMBEDDED_AT_ONCE: usize = 1000;
 /// Fewer for a model with its own extractor, or building its index would hold up the live one for long.
-const TUNED_CHANGES_AT_ONCE: usize = 64;
+const TUNED_EMBEDDED_AT_ONCE: usize = 64;
+/// A batch is larger where the index keeps vectors, since a flush costs as much as changing a thousand payloads.
+const LARGE_BATCH_CHANGES: usize = 8000;
+const LARGE_BATCH_BYTES: usize = 8 << 20;
+/// A large batch embeds at most this many times as many items as are embedded at once. The rest wait for the next.
+const LARGE_BATCH_EMBEDDING_ROUNDS: usize = 8;
 
-#[derive(Default)]
+/// The updates for one write to an index.
 pub struct Batch {
     pub updates: Vec<Update>,
-    /// When each item's latest event was stored.
+    /// The index has every change up to this one, once the updates are written.
+    pub reached: i64,
+    /// When the event behind each update up to `reached` was stored.
     pub arrivals: Vec<Timestamp>,
-    /// Whether more changes may have been waiting.
-    pub is_full: bool,
+    /// Whether it is known that no other change was waiting when the batch was read.
+    pub is_last: bool,
 }
 
-/// Makes one model's points.
+/// Makes the batches for one model's index.
 #[derive(Clone)]
-pub struct Embedder {
+pub struct BatchBuilder {
     pub catalog: Catalog,
-    pub library: Library,
+    pub inference: Inference,
     pub workers: Arc<Workers>,
     pub number: ModelNumber,
     pub model: Arc<Model>,
 }
 
-impl Embedder {
-    pub fn at_once(&self) -> usize {
-        if self.model.tuned_reranker().is_some() { TUNED_CHANGES_AT_ONCE } else { CHANGES_AT_ONCE }
+impl BatchBuilder {
+    /// The next batch of changes after number `after`.
+    ///
+    /// With `keep_vectors_of`, an item is not embedded if that index already has its vectors.
+    pub async fn build(&self, after: i64, keep_vectors_of: Option<&dyn Index>) -> Result<Batch> {
+        let at_once = self.embedded_at_once();
+        let changes;
+        let mut is_last = false;
+        let mut stored_sources = HashMap::new();
+        if let Some(index) = keep_vectors_of {
+            changes = self.catalog.changes_within(after, LARGE_BATCH_CHANGES, LARGE_BATCH_BYTES).await?;
+            let ids = Vec::from_iter(changes.iter().map(|change| point_id(&change.id)));
+            stored_sources = index.vector_sources(self.number, &ids).await?;
+        } else {
+            changes = self.catalog.changes(after, at_once).await?;
+            is_last = changes.len() < at_once;
+        }
+
+        let (mut unembedded, ready): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|change| needs_embedding(change, &stored_sources));
+        let max_embedded = LARGE_BATCH_EMBEDDING_ROUNDS * at_once;
+        let first_postponed = unembedded.get(max_embedded).map(|change| change.number);
+        unembedded.truncate(max_embedded);
+
+        let mut included = Vec::from_iter(ready.into_iter().map(|change| (change, None)));
+        while !unembedded.is_empty() {
+            let round = Vec::from_iter(unembedded.drain(..at_once.min(unembedded.len())));
+            for (mut change, embedding) in self.embed(round).await? {
+                if embedding.is_none() {
+                    if !self.is_latest(&change).await? {
+                        // Its photo has just been replaced. The point stays as it is until that change is written.
+                        is_last = false;
+                        continue;
+                    }
+                    // An item without features has no place in the index.
+                    change.item = None;
+                }
+                included.push((change, embedding));
+            }
+        }
+        included.sort_by_key(|(change, _)| change.number);
+
+        let mut batch = Batch { updates: Vec::new(), reached: after, arrivals: Vec::new(), is_last };
+        for (change, embedding) in included {
+            if first_postponed.is_none_or(|postponed| change.number < postponed) {
+                batch.reached = change.number;
+                batch.arrivals.push(change.received);
+            }
+            batch.updates.push(update(change, embedding));
+        }
+        Ok(batch)
     }
 
-    pub async fn batch_after(&self, reached: i64) -> Result<Batch> {
-        self.embed(self.catalog.changes(reached, self.at_once()).await?).await
+    fn embedded_at_once(&self) -> usize {
+        if self.model.tuned_reranker().is_some() { TUNED_EMBEDDED_AT_ONCE } else { EMBEDDED_AT_ONCE }
     }
 
-    pub async fn embed(&self, mut changes: Vec<Change>) -> Result<Batch> {
-        let items = changes.iter_mut().filter_map(|change| change.item.as_mut()).collect();
-        self.library.prepare(self.number, &self.model, items).await?;
-        let (arrivals, is_full) =
-            (changes.iter().map(|change| change.received).collect(), changes.len() == self.at_once());
+    /// Pairs each change with its item's embedding, or with `None` if the catalog has no features for its photo.
+    async fn embed(&self, changes: Vec<Change>) -> Result<Vec<(Change, Option<Embedding>)>> {
+        let photos = BTreeSet::from_iter(changes.iter().filter_map(|change| Some(&change.item.as_ref()?.photo)));
+        let photos = Vec::from_iter(photos);
+        let features = self.inference.features(self.number, &self.model, &photos).await?;
         let model = self.model.clone();
-        Ok(Batch { updates: self.workers.run(move || updates(&model, changes)).await??, arrivals, is_full })
+        let embed = move || -> Result<_> {
+            let mut subjects = Vec::new();
+            let mut positions = Vec::new();
+            for (position, change) in changes.iter().enumerate() {
+                if let Some(item) = &change.item
+                    && let Some(features) = features.get(&item.photo)
+                {
+                    subjects.push(Subject { id: &change.id, category: &item.category, features });
+                    positions.push(position);
+                }
+            }
+            let mut embeddings = vec![None; changes.len()];
+            for (position, embedding) in positions.into_iter().zip(model.embed(&subjects)?) {
+                embeddings[position] = Some(embedding);
+            }
+            Ok(changes.into_iter().zip(embeddings).collect())
+        };
+        self.workers.run(embed).await?
+    }
+
+    /// Whether the item has not changed again since `change` was read.
+    async fn is_latest(&self, change: &Change) -> Result<bool> {
+        let next = self.catalog.changes(change.number - 1, 1).await?;
+        Ok(next.first().is_some_and(|next| next.number == change.number))
     }
 }
 
-fn updates(model: &Model, changes: Vec<Change>) -> Result<Vec<Update>> {
-    let subjects: Vec<_> = changes.iter().filter_map(|change| change.item.as_ref()).map(Into::into).collect();
-    let mut embeddings = model.embed(&subjects)?.into_iter();
-    let update = |Change { number, id, item, .. }| {
-        let source = item.as_ref().map(|item: &EncodedItem| source_of(&item.category, &item.photo)).unwrap_or_default();
-        let point = item.and_then(|item| {
-            Some(Point { category: item.category, attributes: item.attributes, embedding: embeddings.next()? })
-        });
-        Update { change: number, id, source, point }
-    };
-    Ok(changes.into_iter().map(update).collect())
+fn needs_embedding(change: &Change, stored_sources: &HashMap<Uuid, VectorSource>) -> bool {
+    let Some(item) = &change.item else { return false };
+    let Some(stored) = stored_sources.get(&point_id(&change.id)) else { return true };
+    *stored != VectorSource::new(&item.category, &item.photo.0)
 }
 
-/// `None` if the item has no place in the index.
-pub fn amendment(outline: &mut Outline) -> Option<Amendment> {
-    let (category, photo, attributes) = outline.item.take()?;
-    let source = source_of(&category, &photo);
-    Some(Amendment { change: outline.number, id: outline.id.clone(), source, category, attributes })
+fn update(change: Change, embedding: Option<Embedding>) -> Update {
+    let content = change.item.map(|item| Content {
+        source: VectorSource::new(&item.category, &item.photo.0),
+        category: item.category,
+        attributes: item.attributes,
+        embedding,
+    });
+    Update { change: change.number, id: change.id, content }
 }

@@ -2,257 +2,257 @@
 
 mod batch;
 mod replace;
+mod writer;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
-use jiff::Timestamp;
+use goeswith_events::ModelNumber;
+use goeswith_index::{Index, Update};
 use tracing::info;
 
-use self::batch::{Batch, Embedder};
+use self::batch::BatchBuilder;
 use self::replace::ReplacementState;
-use crate::catalog::{Catalog, IndexProgress, Lease, Library, Lineup, ModelNumber};
-use crate::fault::{Fault, Result, restart};
-use crate::index::Index;
-use crate::telemetry::{self, pulse};
+use self::writer::IndexWriter;
+use crate::catalog::{Catalog, CatalogMeta, IndexProgress, Lease};
+use crate::fault::{Fault, Result};
+use crate::inference::Inference;
+use crate::retry::restart_on_fault;
+use crate::telemetry::{self, heartbeat};
 use crate::workers::Workers;
 
-/// A flush costs as much as a thousand amendments.
-const AMENDMENTS_AT_ONCE: usize = 8000;
-/// Of whole points, before the cursor moves and another model's index has its turn.
-const BATCHES_IN_A_TURN: usize = 8;
 /// How often an index and the alias are compared with what the catalog expects of them.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
-/// An index is tidied once changes pause, or after this many if they never do.
-const CHANGES_BETWEEN_TIDYING: usize = 100_000;
+/// An index is optimised once changes pause, or after this many if they never do.
+const MAX_UNOPTIMISED_CHANGES: usize = 100_000;
 const NICENESS: i32 = 2;
 
 pub struct Indexer {
     catalog: Catalog,
     holder: String,
     index: Arc<dyn Index>,
-    library: Library,
+    inference: Inference,
     workers: Arc<Workers>,
 }
 
-/// One model's index, following the catalog's change numbers.
-struct Follower {
-    embedder: Embedder,
+/// What the loop knows of one model's index.
+struct IndexState {
+    batches: BatchBuilder,
+    writer: IndexWriter,
+    /// As recorded in the catalog.
     progress: IndexProgress,
-    /// The batch that comes next, if it has been made already.
-    ahead: Option<Batch>,
-    /// From then on, no point is left from a write that a crash cut short.
+    /// Whether there has been a moment, since the loop started, when no change was waiting.
+    ///
+    /// A crash can leave a point whose payload does not match its vectors. Its change is then still waiting, so until
+    /// this is true every point is written with new vectors.
     has_caught_up: bool,
-    checked: Instant,
-    untidy: usize,
-    replacing: ReplacementState,
+    next_check: Instant,
+    unoptimised_changes: usize,
+    replacement: ReplacementState,
 }
 
 impl Indexer {
-    pub fn new(catalog: &Catalog, holder: &str, index: Arc<dyn Index>, library: &Library) -> Result<Self> {
+    pub fn new(catalog: &Catalog, holder: &str, index: Arc<dyn Index>, inference: &Inference) -> Result<Self> {
         let workers = Arc::new(Workers::new("indexer", NICENESS)?);
-        Ok(Self { catalog: catalog.clone(), holder: holder.to_owned(), index, library: library.clone(), workers })
+        Ok(Self { catalog: catalog.clone(), holder: holder.to_owned(), index, inference: inference.clone(), workers })
     }
 
     /// Runs until a fatal fault. After any other it starts over from what the catalog says.
     pub async fn run(self) -> Result<()> {
-        restart("indexer", || self.catalog.with_lease("indexer", &self.holder, |lease| self.follow(lease))).await
+        let job = || self.catalog.with_lease("indexer", &self.holder, |lease| self.follow_changes(lease));
+        restart_on_fault("indexer", job).await
     }
 
-    async fn follow(&self, lease: Lease) -> Result<()> {
+    /// Gives each model's index a turn, again and again, and sleeps while all are current.
+    async fn follow_changes(&self, lease: Lease) -> Result<()> {
         let mut watcher = self.catalog.watch();
-        let mut followers = HashMap::<ModelNumber, Follower>::new();
-        let mut kept = (Vec::new(), None);
+        let mut states = HashMap::<ModelNumber, IndexState>::new();
+        let mut last_followed = Vec::new();
+        let mut last_previous = None;
         loop {
-            let busy = pulse::busy("indexer");
-            let lineup = self.catalog.lineup().await?;
+            let busy = heartbeat::busy("indexer");
+            let meta = self.catalog.meta().await?;
             drop(busy);
-            let followed = lineup.followed();
-            followers.retain(|number, _| followed.contains(number));
-            let mut is_behind = false;
+            let followed = meta.followed();
+            states.retain(|number, _| followed.contains(number));
+            let mut has_more_work = false;
             for &number in &followed {
-                let mut follower = match followers.remove(&number) {
-                    Some(follower) if follower.checked.elapsed() < CHECK_INTERVAL => follower,
-                    stale => self.check(&lease, number, &lineup, stale).await?,
+                let mut state = match states.remove(&number) {
+                    Some(state) if Instant::now() < state.next_check => state,
+                    earlier => self.check(&lease, number, &meta, earlier).await?,
                 };
-                if follower.progress.reached >= lineup.change {
-                    (follower.has_caught_up, follower.ahead) = (true, None);
-                } else {
-                    self.advance(&lease, &mut follower, number == lineup.live).await?;
-                    is_behind = true;
-                }
-                is_behind |= self.replace(&lease, &mut follower, &lineup).await?;
-                if Some(number) == lineup.next
-                    && follower.progress.is_ready()
-                    && self.catalog.promote(&lease, number).await?
-                {
-                    self.index.publish(number).await?;
-                    info!(model = number.0, "a model went live");
-                }
-                followers.insert(number, follower);
+                has_more_work |= self.take_turn(&lease, &mut state, &meta).await?;
+                states.insert(number, state);
             }
-            if followed != kept.0 || lineup.previous != kept.1 {
-                self.index.retain(&self.catalog.forget_unused_indexes(&lease).await?).await?;
-                kept = (followed, lineup.previous);
+            if followed != last_followed || meta.previous != last_previous {
+                let in_use = self.catalog.forget_unused_indexes(&lease).await?;
+                self.index.retain(&in_use).await?;
+                last_followed = followed;
+                last_previous = meta.previous;
             }
-            pulse::recovered("indexer");
-            if !is_behind {
+            heartbeat::recovered("indexer");
+            if !has_more_work {
                 watcher.changed().await;
             }
         }
     }
 
-    /// Makes sure that `number` has the index that the catalog describes, or else starts it anew.
+    /// Writes one batch, works on any replacement, and puts the model live if that is due.
+    /// Returns whether there may be more to do.
+    async fn take_turn(&self, lease: &Lease, state: &mut IndexState, meta: &CatalogMeta) -> Result<bool> {
+        let number = state.batches.number;
+        let is_behind = state.progress.reached < meta.change;
+        if is_behind {
+            self.advance(lease, state, number == meta.live).await?;
+        } else {
+            state.has_caught_up = true;
+        }
+        let is_replacing = self.advance_replacement(lease, state, meta).await?;
+        if Some(number) == meta.next && state.progress.is_ready() && self.catalog.promote(lease, number).await? {
+            self.index.publish(number).await?;
+            info!(model = number.0, "a model went live");
+        }
+        Ok(is_behind || is_replacing)
+    }
+
+    /// Makes sure that `number` has the index that the catalog describes, or else gives it an empty one.
     async fn check(
         &self,
         lease: &Lease,
         number: ModelNumber,
-        lineup: &Lineup,
-        mut known: Option<Follower>,
-    ) -> Result<Follower> {
-        let model = match &known {
-            Some(known) => known.embedder.model.clone(),
-            None => self.library.model_on_device(number).await?,
+        meta: &CatalogMeta,
+        mut earlier: Option<IndexState>,
+    ) -> Result<IndexState> {
+        let model = match &earlier {
+            Some(earlier) => earlier.batches.model.clone(),
+            None => self.inference.model_on_device(number).await?,
         };
-        let (newest, recorded) = (self.index.newest_change(number).await?, self.catalog.index_progress(number).await?);
-        let progress = match (recorded, newest) {
-            (Some(progress), Some(newest))
-                if progress.describes(newest) && !self.has_lost_points(number, progress).await? =>
-            {
-                progress
-            }
-            _ => {
+        let progress = match self.verified_progress(number).await? {
+            Some(progress) => progress,
+            None => {
                 info!(model = number.0, "building an index");
-                known = None;
+                earlier = None;
                 self.catalog.forget_index(lease, number).await?;
                 self.index.create(number, model.shape()).await?;
                 self.catalog.start_index(lease, number).await?
             }
         };
-        if number == lineup.live && progress.is_ready() {
+        if number == meta.live && progress.is_ready() {
             self.index.publish(number).await?;
         }
-        let (catalog, library, workers) = (self.catalog.clone(), self.library.clone(), self.workers.clone());
-        let replacing = match &mut known {
-            Some(known) => std::mem::take(&mut known.replacing),
+
+        let batches = BatchBuilder {
+            catalog: self.catalog.clone(),
+            inference: self.inference.clone(),
+            workers: self.workers.clone(),
+            number,
+            model,
+        };
+        let writer = IndexWriter::new(batches.clone(), progress.reached);
+        let next_check = Instant::now() + CHECK_INTERVAL;
+        let mut state = match earlier {
+            Some(earlier) => IndexState { writer, progress, next_check, ..earlier },
             None => {
-                ReplacementState::new(self.index.is_unverified(number).await?, self.catalog.index_erased(number).await?)
+                let is_unverified = self.index.is_unverified(number).await?;
+                let replacement = ReplacementState::new(is_unverified, self.catalog.index_erased(number).await?);
+                let has_caught_up = false;
+                IndexState { batches, writer, progress, has_caught_up, next_check, unoptimised_changes: 0, replacement }
             }
         };
-        let mut follower = Follower {
-            embedder: Embedder { catalog, library, workers, number, model },
-            progress,
-            ahead: None,
-            has_caught_up: known.as_ref().is_some_and(|known| known.has_caught_up),
-            checked: Instant::now(),
-            untidy: known.map_or(0, |known| known.untidy),
-            replacing,
-        };
-        if follower.untidy > 0 && progress.reached >= lineup.change {
-            self.tidy(&mut follower).await?;
+        if state.unoptimised_changes > 0 && progress.reached >= meta.change {
+            self.optimise(&mut state).await?;
         }
-        Ok(follower)
+        Ok(state)
     }
 
-    /// The newest change alone would not show a collection that was emptied and has been written to since.
-    async fn has_lost_points(&self, number: ModelNumber, progress: IndexProgress) -> Result<bool> {
-        let Some(known) = self.index.known_items(number).await? else { return Ok(false) };
-        Ok(known < self.catalog.items_changed_up_to(progress.reached).await?)
+    /// The progress that the catalog has recorded for `number`'s index, if the index bears it out.
+    async fn verified_progress(&self, number: ModelNumber) -> Result<Option<IndexProgress>> {
+        let Some(newest) = self.index.newest_change(number).await? else { return Ok(None) };
+        let Some(progress) = self.catalog.index_progress(number).await? else { return Ok(None) };
+        if !progress.describes(newest) {
+            return Ok(None);
+        }
+        // The newest change alone would not show a collection that was emptied and has been written to since.
+        if let Some(written) = self.index.items_written(number).await?
+            && written < self.catalog.items_changed_up_to(progress.reached).await?
+        {
+            return Ok(None);
+        }
+        Ok(Some(progress))
     }
 
-    /// Takes in one batch of changes. The cursor moves only once the points are durable.
-    async fn advance(&self, lease: &Lease, follower: &mut Follower, is_live: bool) -> Result<()> {
-        let (started, busy, was_ready) = (Instant::now(), pulse::busy("indexer"), follower.progress.is_ready());
-        let arrivals = if follower.has_caught_up && self.index.amends() {
-            self.amend(lease, follower).await?
-        } else {
-            self.rewrite(lease, follower).await?
-        };
-        self.catalog.advance_index(lease, follower.embedder.number, follower.progress).await?;
+    /// Writes one batch of changes. They are claimed before they are written, and reached only once they are durable.
+    async fn advance(&self, lease: &Lease, state: &mut IndexState, is_live: bool) -> Result<()> {
+        let started = Instant::now();
+        let busy = heartbeat::busy("indexer");
+        let number = state.batches.number;
+        let was_ready = state.progress.is_ready();
+
+        let may_keep_vectors = state.has_caught_up && self.index.can_keep_vectors();
+        let keep_vectors_of = may_keep_vectors.then_some(&*self.index);
+        let IndexState { writer, progress, .. } = state;
+        let written = writer
+            .write_batch(keep_vectors_of, move |updates| self.claim_and_write(lease, number, progress, updates))
+            .await?;
+        if written.arrivals.is_empty() && self.catalog.changes(state.writer.reached(), 1).await?.is_empty() {
+            return Err(Fault::Fatal(anyhow!("the catalog is corrupt: no item has the latest change number")));
+        }
+        state.has_caught_up |= written.has_caught_up;
+        state.progress.reached = state.writer.reached();
+        self.catalog.advance_index(lease, number, state.progress).await?;
         drop(busy);
+
+        let arrivals = written.arrivals;
         telemetry::points_written(arrivals.len(), if is_live && was_ready { &arrivals } else { &[] });
         telemetry::stage_done("index", started);
-
-        follower.untidy += arrivals.len();
-        if !was_ready && follower.progress.is_ready() {
-            // Has the alias set without delay, if this is the live model.
-            follower.checked = started.checked_sub(CHECK_INTERVAL).unwrap_or(started);
+        state.unoptimised_changes += arrivals.len();
+        if !was_ready && state.progress.is_ready() {
+            // A check sets the alias, if this is the live model.
+            state.next_check = started;
         }
-        if follower.progress.is_ready() && follower.untidy >= CHANGES_BETWEEN_TIDYING {
-            self.tidy(follower).await?;
+        if state.progress.is_ready() && state.unoptimised_changes >= MAX_UNOPTIMISED_CHANGES {
+            self.optimise(state).await?;
         }
         Ok(())
     }
 
-    /// Writes whole points, and meanwhile makes the next ones.
-    async fn rewrite(&self, lease: &Lease, follower: &mut Follower) -> Result<Vec<Timestamp>> {
-        let Follower { embedder, progress, ahead, .. } = follower;
-        let Batch { updates, arrivals, is_full } = match ahead.take().filter(|batch| !batch.updates.is_empty()) {
-            Some(batch) => batch,
-            None => embedder.batch_after(progress.reached).await?,
-        };
-        let last = updates.last().ok_or_else(no_changes)?.change;
-        progress.claimed = progress.claimed.max(last);
-        let write = async {
-            self.catalog.advance_index(lease, embedder.number, *progress).await?;
-            self.index.write(embedder.number, updates).await
-        };
-        let next = async { if is_full { embedder.batch_after(last).await.map(Some) } else { Ok(None) } };
-        ((), *ahead) = tokio::try_join!(write, next)?;
-        (progress.reached, follower.has_caught_up) = (last, follower.has_caught_up || !is_full);
-        Ok(arrivals)
+    async fn claim_and_write(
+        &self,
+        lease: &Lease,
+        number: ModelNumber,
+        progress: &mut IndexProgress,
+        updates: Vec<Update>,
+    ) -> Result<()> {
+        let Some(newest) = updates.last() else { return Ok(()) };
+        progress.claimed = progress.claimed.max(newest.change);
+        self.catalog.advance_index(lease, number, *progress).await?;
+        Ok(self.index.write(number, updates).await?)
     }
 
-    /// Reads features only for the points whose vectors change, which a new price or stock does not do.
-    async fn amend(&self, lease: &Lease, follower: &mut Follower) -> Result<Vec<Timestamp>> {
-        let (embedder, progress) = (&follower.embedder, &mut follower.progress);
-        let mut outlines = self.catalog.outlines(progress.reached, AMENDMENTS_AT_ONCE).await?;
-        progress.claimed = progress.claimed.max(outlines.last().ok_or_else(no_changes)?.number);
-        self.catalog.advance_index(lease, embedder.number, *progress).await?;
-
-        let amendments = Vec::from_iter(outlines.iter_mut().filter_map(batch::amendment));
-        let mut amended = BTreeSet::from_iter(amendments.iter().map(|amendment| amendment.change));
-        for other in self.index.amend(embedder.number, amendments).await? {
-            amended.remove(&other.change);
-        }
-        let mut last = amended.last().copied().unwrap_or(progress.reached);
-        let others = Vec::from_iter(outlines.iter().filter(|outline| !amended.contains(&outline.number)));
-        let (others, left_over) = others.split_at(others.len().min(BATCHES_IN_A_TURN * embedder.at_once()));
-        for others in others.chunks(embedder.at_once()) {
-            let updates = embedder.embed(self.catalog.fill_in(others).await?).await?.updates;
-            last = updates.last().map_or(last, |update| last.max(update.change));
-            self.index.write(embedder.number, updates).await?;
-        }
-        progress.reached = left_over.first().map_or(last, |next| last.min(next.number - 1));
-        Ok(outlines
-            .iter()
-            .filter(|outline| outline.number <= progress.reached)
-            .map(|outline| outline.received)
-            .collect())
-    }
-
-    async fn tidy(&self, follower: &mut Follower) -> Result<()> {
-        follower.untidy = 0;
-        self.index.tidy(follower.embedder.number).await
+    async fn optimise(&self, state: &mut IndexState) -> Result<()> {
+        state.unoptimised_changes = 0;
+        Ok(self.index.optimise(state.batches.number).await?)
     }
 }
 
-fn no_changes() -> Fault {
-    Fault::Fatal(anyhow!("the catalog is corrupt: no item has the latest change number"))
-}
-
-/// Gives `number` an index in one that the catalog does not track, with the items as they are now.
-pub async fn fill(catalog: &Catalog, library: &Library, index: &dyn Index, number: ModelNumber) -> Result<()> {
-    let (model, workers) = (library.model_on_device(number).await?, Arc::new(Workers::new("indexer", 0)?));
-    let embedder = Embedder { catalog: catalog.clone(), library: library.clone(), workers, number, model };
-    let end = catalog.lineup().await?.change;
-    index.create(number, embedder.model.shape()).await?;
-    let mut batch = embedder.batch_after(0).await?;
-    while let Some(last) = batch.updates.last().map(|update| update.change) {
-        let next = async { if last < end { embedder.batch_after(last).await } else { Ok(Batch::default()) } };
-        ((), batch) = tokio::try_join!(index.write(number, batch.updates), next)?;
+/// Builds model `number`'s index from the items as they are now, in an `index` that the catalog does not track.
+///
+/// Returns a change number: the index is right about every item whose latest change is no later than that.
+pub async fn fill(catalog: &Catalog, inference: &Inference, index: &dyn Index, number: ModelNumber) -> Result<i64> {
+    let model = inference.model_on_device(number).await?;
+    let end = catalog.meta().await?.change;
+    index.create(number, model.shape()).await?;
+    let workers = Arc::new(Workers::new("indexer", 0)?);
+    let batches = BatchBuilder { catalog: catalog.clone(), inference: inference.clone(), workers, number, model };
+    let mut writer = IndexWriter::new(batches, 0);
+    while writer.reached() < end {
+        let write = |updates| async move { Ok(index.write(number, updates).await?) };
+        if writer.write_batch(None, write).await?.has_caught_up {
+            break;
+        }
     }
-    index.tidy(number).await
+    index.optimise(number).await?;
+    Ok(writer.reached())
 }

@@ -1,19 +1,25 @@
-//! Builds an index anew beside the one that serves: after a crash, and to be rid of a purged item's bytes.
+//! Builds an index anew beside the one that serves.
+//!
+//! That is needed after a crash, which may have damaged the files unnoticed, and after a purge, since the files still
+//! hold the bytes of an item that was deleted from them.
 
 use std::time::{Duration, Instant};
 
+use goeswith_index::Replacement;
 use tracing::info;
 
-use super::{BATCHES_IN_A_TURN, Follower, Indexer};
-use crate::catalog::{Lease, Lineup};
+use super::writer::IndexWriter;
+use super::{IndexState, Indexer};
+use crate::catalog::{CatalogMeta, Lease};
 use crate::fault::Result;
-use crate::index::Replacement;
-use crate::telemetry::pulse;
+use crate::telemetry::heartbeat;
 
-/// Lets a run of purges share one replacement.
-const LEAST_PAUSE: Duration = Duration::from_secs(15);
+/// After this many batches, the indexes that serve have their turn.
+const BATCHES_IN_A_TURN: usize = 8;
+/// The shortest time between two replacements, so that a run of purges shares one.
+const MIN_PAUSE: Duration = Duration::from_secs(15);
 
-#[derive(Default)]
+/// Whether one model's index needs a replacement, and how far that has come.
 pub struct ReplacementState {
     /// Whether the index that serves may have been damaged unnoticed.
     is_unverified: bool,
@@ -23,68 +29,79 @@ pub struct ReplacementState {
     not_before: Option<Instant>,
 }
 
+/// A replacement that is being written.
 struct Build {
     index: Box<dyn Replacement>,
-    reached: i64,
+    writer: IndexWriter,
+    /// The last purge before the build started.
     last_purge: i64,
     started: Instant,
 }
 
 impl ReplacementState {
     pub fn new(is_unverified: bool, last_erased_purge: i64) -> Self {
-        Self { is_unverified, last_erased_purge, ..Self::default() }
+        Self { is_unverified, last_erased_purge, build: None, not_before: None }
     }
 
-    fn is_due(&self, lineup: &Lineup) -> bool {
+    fn should_start(&self, meta: &CatalogMeta) -> bool {
+        let is_needed = self.is_unverified || self.last_erased_purge < meta.last_purge;
         let has_paused = self.not_before.is_none_or(|time| Instant::now() >= time);
-        has_paused && (self.is_unverified || self.last_erased_purge < lineup.last_purge)
+        is_needed && has_paused && self.build.is_none()
     }
 }
 
 impl Indexer {
     /// Takes one turn at a replacement, if one is needed. Returns whether there is more to do.
-    pub(super) async fn replace(&self, lease: &Lease, follower: &mut Follower, lineup: &Lineup) -> Result<bool> {
-        let Follower { embedder, progress, replacing, .. } = follower;
-        let number = embedder.number;
-        if replacing.build.is_none() && progress.is_ready() && replacing.is_due(lineup) {
-            let Some(index) = self.index.start_replacement(number, embedder.model.shape()).await? else {
-                replacing.last_erased_purge = lineup.last_purge;
-                return Ok(false);
-            };
-            info!(model = number.0, "replacing an index");
-            let started = Instant::now();
-            replacing.build = Some(Build { index, reached: 0, last_purge: lineup.last_purge, started });
+    pub(super) async fn advance_replacement(
+        &self,
+        lease: &Lease,
+        state: &mut IndexState,
+        meta: &CatalogMeta,
+    ) -> Result<bool> {
+        if state.progress.is_ready() && state.replacement.should_start(meta) {
+            self.start_replacement(state, meta).await?;
         }
-        let Some(mut next) = replacing.build.take() else { return Ok(false) };
-        let _busy = pulse::busy("indexer");
+        let Some(mut build) = state.replacement.build.take() else { return Ok(false) };
+        let _busy = heartbeat::busy("indexer");
         for _ in 0..BATCHES_IN_A_TURN {
-            let batch = embedder.batch_after(next.reached).await?;
-            next.reached = batch.updates.last().map_or(next.reached, |last| last.change);
-            next.index.write(batch.updates).await?;
-            if !batch.is_full {
-                return self.switch_to(next, lease, follower).await.map(|()| false);
+            let index = &*build.index;
+            let write = |updates| async move { Ok(index.write(updates).await?) };
+            if build.writer.write_batch(None, write).await?.has_caught_up {
+                self.finish_replacement(lease, state, build).await?;
+                return Ok(false);
             }
         }
-        replacing.build = Some(next);
+        state.replacement.build = Some(build);
         Ok(true)
     }
 
-    async fn switch_to(&self, next: Build, lease: &Lease, follower: &mut Follower) -> Result<()> {
-        let number = follower.embedder.number;
-        follower.progress.claimed = follower.progress.claimed.max(next.reached);
-        self.catalog.advance_index(lease, number, follower.progress).await?;
-        next.index.finish().await?;
-        follower.progress.reached = next.reached;
-        self.catalog.advance_index(lease, number, follower.progress).await?;
-        self.catalog.record_index_erased(lease, number, next.last_purge).await?;
-
-        let not_before = Instant::now() + next.started.elapsed().max(LEAST_PAUSE);
-        follower.replacing = ReplacementState {
-            last_erased_purge: next.last_purge,
-            not_before: Some(not_before),
-            ..ReplacementState::default()
+    async fn start_replacement(&self, state: &mut IndexState, meta: &CatalogMeta) -> Result<()> {
+        let number = state.batches.number;
+        let Some(index) = self.index.start_replacement(number, state.batches.model.shape()).await? else {
+            // A server's files are its own business.
+            state.replacement.last_erased_purge = meta.last_purge;
+            return Ok(());
         };
-        follower.ahead = None;
+        info!(model = number.0, "replacing an index");
+        let writer = IndexWriter::new(state.batches.clone(), 0);
+        state.replacement.build = Some(Build { index, writer, last_purge: meta.last_purge, started: Instant::now() });
+        Ok(())
+    }
+
+    /// Puts `build` into service. As for any write, its changes are claimed before and reached after.
+    async fn finish_replacement(&self, lease: &Lease, state: &mut IndexState, build: Build) -> Result<()> {
+        let number = state.batches.number;
+        let reached = build.writer.reached();
+        state.progress.claimed = state.progress.claimed.max(reached);
+        self.catalog.advance_index(lease, number, state.progress).await?;
+        build.index.finish().await?;
+        state.progress.reached = reached;
+        state.writer = build.writer;
+        self.catalog.advance_index(lease, number, state.progress).await?;
+        self.catalog.record_index_erased(lease, number, build.last_purge).await?;
+
+        state.replacement = ReplacementState::new(false, build.last_purge);
+        state.replacement.not_before = Some(Instant::now() + build.started.elapsed().max(MIN_PAUSE));
         Ok(())
     }
 }

@@ -3,13 +3,12 @@
 use std::fmt;
 
 use bytes::Bytes;
+use goeswith_events::{Event, Received};
+use goeswith_feeds::{receive, without_bom};
 use jiff::Timestamp;
 use serde::Deserializer;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-
-use super::{receive, without_bom};
-use crate::event::{Event, Received};
 
 pub const MAX_EVENTS: usize = 50_000;
 

@@ -1,27 +1,30 @@
-//! What each imported feed lists, and which items `--full` may therefore remove.
+//! Feeds, and what each lists. A feed is a file that is imported again and again, under one name.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path};
 
+use goeswith_events::ItemId;
+use goeswith_feeds::TruncationCheck;
 use jiff::Timestamp;
 
+use super::files::Batch;
 use crate::catalog::Catalog;
-use crate::event::{Event, ItemDelete, ItemId, Received};
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 
-/// The name that a file's feed has by default: its whole path, since two folders may each have a `products.csv`.
-pub fn feed_at(file: &Path) -> std::io::Result<String> {
+/// A feed's default name is its file's whole path, since two folders may each have a `products.csv`.
+pub fn default_feed_name(file: &Path) -> std::io::Result<String> {
     // Links are followed only where they must be, so that `latest/products.csv` stays one feed.
     let goes_up = file.components().any(|part| part == Component::ParentDir);
-    Ok(if goes_up { file.canonicalize()? } else { std::path::absolute(file)? }.display().to_string())
+    let path = if goes_up { file.canonicalize()? } else { std::path::absolute(file)? };
+    Ok(path.display().to_string())
 }
 
-/// A pipe's path says nothing of what comes through it.
-pub fn is_anonymous(feed: &str) -> bool {
+/// A pipe's path says nothing of what comes through it, so nothing is remembered under it.
+pub fn is_pipe(feed: &str) -> bool {
     ["/dev/std", "/dev/fd/", "/proc/"].iter().any(|start| feed.starts_with(start))
 }
 
-fn exceeds_a_fifth(part: usize, whole: usize) -> bool {
+pub fn exceeds_a_fifth(part: usize, whole: usize) -> bool {
     5 * part > whole
 }
 
@@ -31,95 +34,68 @@ pub struct Listing {
     pub items: HashSet<ItemId>,
     /// How many items it had before.
     pub previous_count: usize,
-    /// The feed of release 0.1 that it carries on.
-    former_name: Option<String>,
+    /// The name that release 0.1 knew this feed by.
+    pub legacy_name: Option<String>,
     /// Whether a row that may list an item was too broken to tell which.
-    pub has_gaps: bool,
+    pub has_unreadable_rows: bool,
     /// The time of its oldest event, so that a removal undoes nothing that came later.
     pub time: Option<Timestamp>,
+    /// One for each of its files.
+    pub truncation_checks: Vec<TruncationCheck>,
 }
 
 /// By the name of their feeds.
 pub type Listings = BTreeMap<String, Listing>;
 
 impl Listing {
-    pub fn add(&mut self, listed: &[ItemId], events: &[Received]) {
-        self.items.extend(listed.iter().cloned());
-        self.time = events.iter().flatten().map(|accepted| accepted.time).chain(self.time).min();
+    pub fn add(&mut self, batch: &Batch) {
+        if batch.listed.is_empty() && !batch.has_unreadable_rows {
+            return;
+        }
+        self.items.extend(batch.listed.iter().cloned());
+        self.time = batch.events.iter().flatten().map(|accepted| accepted.time).chain(self.time).min();
+        self.has_unreadable_rows |= batch.has_unreadable_rows;
     }
 
-    /// Release 0.1 knew a feed by its file's bare name. A file that lists nearly all of such a feed carries it on.
-    /// Returns those of that feed's items that it does not list.
-    pub async fn find_former_feed(&mut self, catalog: &Catalog, bare_name: &str) -> Result<Vec<ItemId>> {
-        let mut unlisted = catalog.feed_items(bare_name).await?;
-        let all = unlisted.len();
+    /// The hash of the last row, for the next import to compare.
+    ///
+    /// `None` unless each of the feed's files ended in a line break.
+    pub fn last_row(&self) -> Option<&str> {
+        let mut last_row = None;
+        for check in &self.truncation_checks {
+            last_row = Some(check.last_row.get()?.as_str());
+        }
+        last_row
+    }
+
+    /// Release 0.1 named a feed by its file name alone. This moves the items of such a feed over to `feed`.
+    ///
+    /// A file that lists at least four fifths of them is the same feed, and takes over all. Any other takes only those
+    /// that it lists.
+    pub async fn migrate_legacy_feed(&mut self, catalog: &Catalog, feed: &str, dry_run: bool) -> Result<()> {
+        let legacy_name = Path::new(feed).file_name().unwrap_or_default().to_string_lossy();
+        if catalog.is_feed_saved(feed).await? || catalog.is_feed_saved(&legacy_name).await? {
+            return Ok(());
+        }
+        let mut unlisted = catalog.feed_items(&legacy_name).await?;
+        let legacy_count = unlisted.len();
+        if legacy_count == 0 {
+            return Ok(());
+        }
         unlisted.retain(|id| !self.items.contains(id));
-        if all > 0 && !exceeds_a_fifth(unlisted.len(), all) {
-            self.previous_count = self.previous_count.max(all);
-            self.former_name = Some(bare_name.to_owned());
+        let is_same_feed = !exceeds_a_fifth(unlisted.len(), legacy_count);
+        if is_same_feed {
+            self.previous_count = self.previous_count.max(legacy_count);
+            self.legacy_name = Some(legacy_name.to_string());
         }
-        Ok(unlisted)
-    }
-
-    /// A file that does not carry on the former feed of its name takes over only what it lists.
-    pub async fn take_over(&self, catalog: &Catalog, feed: &str, bare_name: &str, unlisted: &[ItemId]) -> Result<()> {
-        if self.former_name.is_none() {
-            return catalog.take_from_feed(bare_name, &Vec::from_iter(self.items.iter().cloned())).await;
+        if dry_run {
+            return Ok(());
         }
-        catalog.add_to_feed(feed, unlisted).await?;
-        catalog.forget_feed(bare_name).await.map(drop)
-    }
-}
-
-/// The items that a feed has listed before and no longer does.
-pub struct Dropped<'a> {
-    pub feed: &'a str,
-    pub listing: &'a Listing,
-    pub to_remove: Vec<ItemId>,
-    /// Those that stay, under the name of another feed that lists them.
-    pub elsewhere: BTreeMap<String, Vec<ItemId>>,
-}
-
-impl<'a> Dropped<'a> {
-    pub async fn find(feed: &'a str, listings: &'a Listings, catalog: &Catalog) -> Result<Self> {
-        let listing = &listings[feed];
-        let mut items = catalog.feed_items(feed).await?;
-        if let Some(former) = &listing.former_name {
-            // Only a dry run has not taken them over.
-            items.extend(catalog.feed_items(former).await?);
+        if !is_same_feed {
+            return catalog.take_from_feed(&legacy_name, &Vec::from_iter(self.items.iter().cloned())).await;
         }
-        items.retain(|id| !listing.items.contains(id));
-        let mut in_other_imports = catalog.listings_of(&items).await?;
-        in_other_imports
-            .retain(|(_, other)| !listings.contains_key(other) && Some(other) != listing.former_name.as_ref());
-        let in_other_imports: HashMap<String, String> = in_other_imports.into_iter().collect();
-
-        let mut dropped = Self { feed, listing, to_remove: Vec::new(), elsewhere: BTreeMap::new() };
-        for id in items {
-            let in_this_import = listings.iter().find(|(_, other)| other.items.contains(&id)).map(|(name, _)| name);
-            match in_this_import.or_else(|| in_other_imports.get(id.as_str())) {
-                Some(other) => dropped.elsewhere.entry(other.clone()).or_default().push(id),
-                None => dropped.to_remove.push(id),
-            }
-        }
-        Ok(dropped)
-    }
-
-    pub fn exceeds_a_fifth(&self) -> bool {
-        exceeds_a_fifth(self.to_remove.len(), self.listing.previous_count)
-    }
-
-    /// Returns how many of the removals lost to a newer event.
-    pub async fn remove(&self, catalog: &Catalog) -> Result<usize> {
-        let Some(time) = self.listing.time else { return Ok(self.to_remove.len()) };
-        let delete = |id: &ItemId| {
-            let event = Event::ItemDelete(ItemDelete { id: id.clone(), purge: false, time: None });
-            event.accept(time).map(Ok).map_err(|reason| Fault::Fatal(anyhow::anyhow!(reason)))
-        };
-        let deletes = self.to_remove.iter().map(delete).collect::<Result<Vec<_>>>()?;
-        let overruled = catalog.overruled(&deletes).await?.len();
-        catalog.apply(&deletes).await?;
-        catalog.take_from_feed(self.feed, &Vec::from_iter(self.elsewhere.values().flatten().cloned())).await?;
-        Ok(overruled)
+        catalog.add_to_feed(feed, &unlisted).await?;
+        catalog.forget_feed(&legacy_name).await?;
+        Ok(())
     }
 }

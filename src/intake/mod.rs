@@ -1,56 +1,64 @@
-//! The ways in for events: Kafka, HTTP bodies and files.
+//! The ways in for events: Kafka, HTTP requests, imported files and retried rejects. All of them end in [`store`].
 
 pub mod body;
-mod clues;
-mod debezium;
 pub mod files;
+pub mod import;
 pub mod kafka;
-pub mod listing;
-mod mapping;
+mod listing;
+pub mod publish;
+mod removal;
+pub mod report;
 pub mod request;
 pub mod retry;
 
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use std::time::Instant;
+
+use goeswith_events::{Received, Rejected};
+use goeswith_feeds::CategoryRules;
 
 use crate::catalog::Catalog;
-use crate::event::{Accepted, Event, ItemId, Received, Rejected};
 use crate::fault::Result;
-use crate::telemetry::{self, pulse};
+use crate::telemetry::{self, heartbeat};
 
-/// Commits a batch, and returns its rejects by place. Only after this may its sender be told that it has arrived.
-pub async fn store(catalog: &Catalog, source: &'static str, batch: &[Received]) -> Result<Vec<(usize, Rejected)>> {
-    let (started, _busy) = (std::time::Instant::now(), pulse::busy("intake"));
+/// The way by which a batch came in.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Kafka,
+    Http,
+    Import,
+    Retry,
+}
+
+impl Source {
+    /// The `source` label of the metrics.
+    fn label(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Http => "http",
+            Self::Import => "import",
+            Self::Retry => "retry",
+        }
+    }
+}
+
+/// Applies the category rules to a batch, commits it and counts it. Returns its rejects, each with its index.
+///
+/// The sender may be told that the batch has arrived only after this. Storing a batch again is harmless.
+pub async fn store(
+    catalog: &Catalog,
+    rules: &CategoryRules,
+    source: Source,
+    batch: &mut [Received],
+) -> Result<Vec<(usize, Rejected)>> {
+    let started = Instant::now();
+    let _busy = heartbeat::busy("intake");
+    rules.apply(batch);
     let rejects = catalog.apply(batch).await?;
     telemetry::stage_done("intake", started);
-    telemetry::events_stored(source, batch.len(), &rejects);
+    match source {
+        Source::Kafka | Source::Http => telemetry::events_stored(source.label(), batch.len(), &rejects),
+        // The operator who started these is shown their rejects, so they are not logged or counted as news.
+        Source::Import | Source::Retry => telemetry::events_stored(source.label(), batch.len() - rejects.len(), &[]),
+    }
     Ok(rejects)
-}
-
-/// Accepts `event`, or rejects the `payload` that it was read from.
-fn receive(event: Result<Event, String>, sent: Timestamp, payload: &[u8], origin: String) -> Received {
-    match event.and_then(|event| event.accept(sent)) {
-        Ok(accepted) => Ok(Accepted { origin, ..accepted }),
-        Err(reason) => Err(Rejected { origin, reason, payload: payload.to_vec(), sent, item: item_in(payload) }),
-    }
-}
-
-/// The item that an event is about, however wrong the rest of it is.
-fn item_in(json: &[u8]) -> Option<ItemId> {
-    #[derive(Deserialize)]
-    struct Head<'a> {
-        #[serde(default, rename = "type")]
-        kind: String,
-        #[serde(borrow)]
-        id: &'a RawValue,
-    }
-    const LONGEST_ID: usize = 4096;
-    let Head { kind, id } = serde_json::from_slice(without_bom(json)).ok()?;
-    (!kind.starts_with("outfit") && id.get().len() <= LONGEST_ID).then(|| serde_json::from_str(id.get()).ok())?
-}
-
-/// RFC 8259 lets a parser skip a byte order mark, and Windows tools write one.
-fn without_bom(json: &[u8]) -> &[u8] {
-    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use goeswith_events::Received;
+use goeswith_feeds::CategoryRules;
 use jiff::Timestamp;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::body;
+use super::{Source, body};
 use crate::catalog::{Catalog, MAX_BATCH};
-use crate::config::CategoryRules;
-use crate::event::Received;
 use crate::fault::{Fault, Result};
 
 /// Parsed JSON takes up to a hundred times the room, so a body is read a part at a time.
@@ -65,7 +65,7 @@ pub async fn store(
     // If the first was cut short, its events are stored again at its time, and so undo nothing newer.
     request.sent = first.sent;
     if let Some(rejected) = first.rejected {
-        return Ok(request.receipt_again(&rejected).await?);
+        return Ok(request.rebuild_receipt(&rejected).await?);
     }
     let receipt = request.store(catalog, rules).await?;
     catalog.finish_request(key, &Vec::from_iter(receipt.rejected.iter().map(|rejection| rejection.index))).await?;
@@ -74,12 +74,12 @@ pub async fn store(
 
 impl Request {
     async fn store(&self, catalog: &Catalog, rules: &CategoryRules) -> Result<Receipt> {
-        let (mut rejected, mut first) = (Vec::new(), 0);
+        let mut rejected = Vec::new();
+        let mut first = 0;
         while first < self.records.len() {
             let part = self.part_from(first);
             let mut received = self.read(part.clone()).await?;
-            rules.apply(&mut received);
-            let rejects = super::store(catalog, "http", &received).await?;
+            let rejects = super::store(catalog, rules, Source::Http, &mut received).await?;
             rejected
                 .extend(rejects.into_iter().map(|(at, reject)| Rejection { index: first + at, reason: reject.reason }));
             first = part.end;
@@ -88,7 +88,8 @@ impl Request {
     }
 
     fn part_from(&self, first: usize) -> Range<usize> {
-        let (mut end, mut bytes) = (first, 0);
+        let mut end = first;
+        let mut bytes = 0;
         while end < self.records.len() && end - first < MAX_BATCH && bytes < PART_BYTES {
             bytes += self.records[end].len();
             end += 1;
@@ -96,14 +97,17 @@ impl Request {
         first..end
     }
 
-    async fn read(&self, places: Range<usize>) -> Result<Vec<Received>> {
-        let (records, sent) = (self.records.clone(), self.sent);
-        Ok(spawn_blocking(move || places.map(|at| body::read(&records[at], at, sent)).collect()).await?)
+    async fn read(&self, indexes: Range<usize>) -> Result<Vec<Received>> {
+        let records = self.records.clone();
+        let sent = self.sent;
+        Ok(spawn_blocking(move || indexes.map(|at| body::read(&records[at], at, sent)).collect()).await?)
     }
 
     /// Reasons are not stored with the key, since they may quote an item that is later purged.
-    async fn receipt_again(&self, places: &[usize]) -> Result<Receipt> {
-        let (records, sent, places) = (self.records.clone(), self.sent, places.to_vec());
+    async fn rebuild_receipt(&self, indexes: &[usize]) -> Result<Receipt> {
+        let records = self.records.clone();
+        let sent = self.sent;
+        let indexes = indexes.to_vec();
         let rejection = move |index: usize| {
             let reason = match body::read(&records[index], index, sent) {
                 Err(reject) => reject.reason,
@@ -111,7 +115,7 @@ impl Request {
             };
             Rejection { index, reason }
         };
-        let rejected: Vec<_> = spawn_blocking(move || places.into_iter().map(rejection).collect()).await?;
+        let rejected: Vec<_> = spawn_blocking(move || indexes.into_iter().map(rejection).collect()).await?;
         Ok(Receipt { accepted: self.records.len() - rejected.len(), rejected })
     }
 }

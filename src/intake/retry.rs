@@ -1,16 +1,17 @@
 //! Gives rejected events another try, for when a clock has caught up or a limit has room again.
 
+use goeswith_events::{Accepted, Event, Rejected};
+use goeswith_feeds::{receive, without_bom};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{kafka, mapping, receive, without_bom};
+use super::{Source, kafka, store};
 use crate::catalog::Catalog;
 use crate::config::Settings;
-use crate::event::{Event, Rejected};
 use crate::fault::Result;
 
-/// Each may take a megabyte.
-const AT_ONCE: i64 = 100;
+/// Each reject may take a megabyte.
+const PAGE_SIZE: i64 = 100;
 
 #[derive(Default, Serialize, ToSchema)]
 pub struct Retried {
@@ -18,31 +19,57 @@ pub struct Retried {
     pub still_rejected: usize,
 }
 
+/// Tries every reject that exists at the start, and forgets those that are now accepted.
 pub async fn rejects(catalog: &Catalog, settings: &Settings) -> Result<Retried> {
     let newest = catalog.rejects(i64::MAX, 1).await?.first().map_or(0, |reject| reject.number);
-    let (mut retried, mut first) = (Retried::default(), 0);
+    let mut retried = Retried::default();
+    let mut first = 0;
     loop {
-        let page = catalog.rejected_events(first..=newest, AT_ONCE).await?;
+        let page = catalog.rejected_events(first..=newest, PAGE_SIZE).await?;
         let Some((last, _)) = page.last() else { return Ok(retried) };
-        (first, retried.still_rejected) = (last + 1, retried.still_rejected + page.len());
-        let read = |(number, Rejected { origin, payload, sent, .. }): (i64, Rejected)| {
-            let event = Event::from_json(without_bom(&payload)).ok().or_else(|| {
-                let mut mappings = settings.kafka.mappings.values();
-                let mapping = mappings.find(|mapping| origin.starts_with(&kafka::origin_in(&mapping.topic)))?;
-                mapping::read(mapping, &settings.categories, None, Some(&payload)).ok()?
-            })?;
-            Some((number, Ok(receive(Ok(event), sent, &[], origin).ok()?)))
-        };
-        let (numbers, mut valid): (Vec<i64>, Vec<_>) = page.into_iter().filter_map(read).unzip();
-        settings.categories.apply(&mut valid);
-        if valid.is_empty() {
-            continue;
-        }
-        let refused = catalog.apply(&valid).await?;
-        let passed = numbers.into_iter().enumerate().filter(|(at, _)| refused.iter().all(|(refused, _)| refused != at));
-        let passed = Vec::from_iter(passed.map(|(_, number)| number..=number));
-        catalog.forget_rejects(&passed).await?;
-        (retried.accepted, retried.still_rejected) =
-            (retried.accepted + passed.len(), retried.still_rejected - passed.len());
+        first = last + 1;
+        let tried = page.len();
+        let accepted = retry_page(catalog, settings, page).await?;
+        retried.accepted += accepted;
+        retried.still_rejected += tried - accepted;
     }
+}
+
+/// Takes rejects with their numbers, and returns how many were accepted.
+async fn retry_page(catalog: &Catalog, settings: &Settings, page: Vec<(i64, Rejected)>) -> Result<usize> {
+    let mut numbers = Vec::new();
+    let mut batch = Vec::new();
+    for (number, reject) in page {
+        if let Some(accepted) = read_again(reject, settings) {
+            numbers.push(number);
+            batch.push(Ok(accepted));
+        }
+    }
+    if batch.is_empty() {
+        return Ok(0);
+    }
+    let refused = store(catalog, &settings.categories, Source::Retry, &mut batch).await?;
+    let mut accepted = Vec::new();
+    for (index, number) in numbers.into_iter().enumerate() {
+        if refused.iter().all(|(refused_index, _)| *refused_index != index) {
+            accepted.push(number..=number);
+        }
+    }
+    catalog.forget_rejects(&accepted).await?;
+    Ok(accepted.len())
+}
+
+fn read_again(reject: Rejected, settings: &Settings) -> Option<Accepted> {
+    let event = match Event::from_json(without_bom(&reject.payload)) {
+        Ok(event) => event,
+        Err(_) => read_with_mapping(&reject, settings)?,
+    };
+    receive(Ok(event), reject.sent, &[], reject.origin).ok()
+}
+
+/// For a reject that came from one of the shop's own topics.
+fn read_with_mapping(reject: &Rejected, settings: &Settings) -> Option<Event> {
+    let mut mappings = settings.kafka.mappings.values();
+    let mapping = mappings.find(|mapping| reject.origin.starts_with(&kafka::origin_prefix(&mapping.topic)))?;
+    mapping.read(&settings.categories, None, Some(&reject.payload)).ok()?
 }

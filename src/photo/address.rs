@@ -6,34 +6,39 @@ use url::{Host, Url};
 
 use super::{Cause, PhotoError};
 
-/// The private hosts that `photos.hosts` allows, each with its one port or with any.
+/// The private hosts that `photos.hosts` allows, each with its port. `None` allows every port.
 #[derive(Clone, Debug)]
 pub struct AllowedHosts(Vec<(Host, Option<u16>)>);
 
 impl AllowedHosts {
     pub fn new(entries: &[String]) -> anyhow::Result<Self> {
-        let parse = |entry: &String| {
-            let (host, port) = match entry.rsplit_once(':').map(|(host, port)| (host, port.parse())) {
-                _ if entry.parse::<Ipv6Addr>().is_ok() => (format!("[{entry}]"), None),
-                Some((host, Ok(port))) => (host.to_owned(), Some(port)),
-                _ => (entry.clone(), None),
-            };
-            let expected = |_| anyhow::anyhow!("photos.hosts: got {entry:?}, expected a host or host:port");
-            Ok((Host::parse(&host).map_err(expected)?, port))
-        };
-        entries.iter().map(parse).collect::<anyhow::Result<_>>().map(Self)
+        let hosts = entries.iter().map(|entry| parse_entry(entry)).collect::<anyhow::Result<_>>()?;
+        Ok(Self(hosts))
     }
 
     /// Whether `url` may lead to a private address.
     pub fn contains(&self, url: &Url) -> bool {
-        self.0.iter().any(|(host, port)| {
-            url.host().is_some_and(|wanted| wanted.to_owned() == *host)
-                && (port.is_none() || *port == url.port_or_known_default())
-        })
+        let Some(url_host) = url.host().map(|host| host.to_owned()) else { return false };
+        self.0.iter().any(|(host, port)| *host == url_host && (port.is_none() || *port == url.port_or_known_default()))
     }
 }
 
-/// Refuses `address`, which `host` names, unless it is on the public internet.
+/// Reads `host`, `host:port`, or an IPv6 address without its brackets.
+fn parse_entry(entry: &str) -> anyhow::Result<(Host, Option<u16>)> {
+    if let Ok(address) = entry.parse::<Ipv6Addr>() {
+        return Ok((Host::Ipv6(address), None));
+    }
+    let (host, port) = match entry.rsplit_once(':') {
+        Some((host, port)) if let Ok(port) = port.parse() => (host, Some(port)),
+        _ => (entry, None),
+    };
+    let Ok(host) = Host::parse(host) else {
+        anyhow::bail!("photos.hosts: got {entry:?}, expected a host or host:port");
+    };
+    Ok((host, port))
+}
+
+/// Refuses `address` unless it is on the public internet. `host` is its name in the message.
 pub fn require_public(host: &str, address: IpAddr) -> Result<(), PhotoError> {
     if is_public(address) {
         return Ok(());

@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use goeswith_events::PhotoRef;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, redirect};
@@ -17,16 +18,15 @@ use url::{Host, Origin, Url};
 use super::address::{AllowedHosts, require_public};
 use super::{Cause, Overload, PhotoError};
 use crate::config::{Credentials, PhotoSettings};
-use crate::event::PhotoRef;
 
 const MAX_BYTES: usize = 32 << 20;
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Fetcher {
     /// Connects to public addresses only.
-    guarded: Client,
+    public_client: Client,
     /// For the hosts in `allowed`.
-    trusting: Client,
+    private_client: Client,
     allowed: AllowedHosts,
     credentials: HashMap<Origin, HeaderMap>,
     folders: Vec<PathBuf>,
@@ -35,39 +35,46 @@ pub struct Fetcher {
 
 impl Fetcher {
     pub fn new(settings: &PhotoSettings) -> anyhow::Result<Self> {
-        // A proxy would resolve names out of our sight, and redirects are checked hop by hop below.
+        // A proxy would resolve names without our check. `download` follows redirects itself, to check each one.
         let client = || crate::tls::http_client().no_proxy().redirect(redirect::Policy::none());
-        let absolute = |folder: &PathBuf| {
-            anyhow::ensure!(folder.is_dir(), "photos.folders: {} is not a folder", folder.display());
-            std::path::absolute(folder).context("photos.folders")
-        };
-        let named =
-            |(name, credentials)| headers_for(credentials).with_context(|| format!("photos.credentials.{name}"));
+        let mut credentials = HashMap::new();
+        for (name, entry) in &settings.credentials {
+            let (origin, headers) = headers_for(entry).with_context(|| format!("photos.credentials.{name}"))?;
+            credentials.insert(origin, headers);
+        }
         Ok(Self {
-            credentials: settings.credentials.iter().map(named).collect::<anyhow::Result<_>>()?,
-            guarded: client().dns_resolver(PublicOnly).build()?,
-            trusting: client().build()?,
+            credentials,
+            public_client: client().dns_resolver(PublicOnly).build()?,
+            private_client: client().build()?,
             allowed: AllowedHosts::new(&settings.hosts)?,
-            folders: settings.folders.iter().map(absolute).collect::<anyhow::Result<_>>()?,
+            folders: settings.folders.iter().map(|folder| absolute_folder(folder)).collect::<anyhow::Result<_>>()?,
             timeout: Duration::from_secs(settings.timeout_seconds.get()),
         })
     }
 
     pub async fn fetch(&self, photo: &PhotoRef) -> Result<Vec<u8>, PhotoError> {
         let fetch = async {
-            if let Some(url) = photo.url() {
-                return self.download(url).await;
+            match photo.url() {
+                Some(url) => self.download(url).await,
+                None => self.read_local(photo).await,
             }
-            let (path, imported, folders) = (PathBuf::from(&photo.location), photo.imported, self.folders.clone());
-            tokio::task::spawn_blocking(move || read_file(&if imported { path } else { confine(&path, &folders)? }))
-                .await
-                .map_err(|error| Cause::Unavailable.because(error))?
         };
-        let too_slow = |_| PhotoError {
-            overload: Some(Overload::Down),
-            ..Cause::Unavailable.because(format!("no photo within {} s", self.timeout.as_secs()))
+        let Ok(result) = tokio::time::timeout(self.timeout, fetch).await else {
+            let error = Cause::Unavailable.because(format!("no photo within {} s", self.timeout.as_secs()));
+            return Err(PhotoError { overload: Some(Overload::Down), ..error });
         };
-        tokio::time::timeout(self.timeout, fetch).await.map_err(too_slow)?
+        result
+    }
+
+    async fn read_local(&self, photo: &PhotoRef) -> Result<Vec<u8>, PhotoError> {
+        let path = PathBuf::from(&photo.location);
+        let is_imported = photo.imported;
+        let folders = self.folders.clone();
+        let read = move || {
+            let path = if is_imported { path } else { find_in_folders(&path, &folders)? };
+            read_file(&path)
+        };
+        tokio::task::spawn_blocking(read).await.map_err(|error| Cause::Unavailable.because(error))?
     }
 
     async fn download(&self, mut url: Url) -> Result<Vec<u8>, PhotoError> {
@@ -76,8 +83,10 @@ impl Fetcher {
                 self.client_for(&url)?.get(url.clone()).header(ACCEPT, "image/jpeg,image/png,image/webp,*/*;q=0.1");
             let request = request.headers(self.credentials.get(&url.origin()).cloned().unwrap_or_default());
             let response = request.send().await.map_err(transport_error)?;
-            let target = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(target) = target else { return read_body(response).await };
+            let target = match response.headers().get(LOCATION) {
+                Some(target) if response.status().is_redirection() => target,
+                _ => return read_body(response).await,
+            };
             url = url
                 .join(&String::from_utf8_lossy(target.as_bytes()))
                 .ok()
@@ -89,7 +98,7 @@ impl Fetcher {
 
     fn client_for(&self, url: &Url) -> Result<&Client, PhotoError> {
         if self.allowed.contains(url) {
-            return Ok(&self.trusting);
+            return Ok(&self.private_client);
         }
         // An address in the URL never reaches the resolver.
         match url.host() {
@@ -97,8 +106,13 @@ impl Fetcher {
             Some(Host::Ipv6(address)) => require_public(&address.to_string(), address.into())?,
             _ => {}
         }
-        Ok(&self.guarded)
+        Ok(&self.public_client)
     }
+}
+
+fn absolute_folder(folder: &Path) -> anyhow::Result<PathBuf> {
+    anyhow::ensure!(folder.is_dir(), "photos.folders: {} is not a folder", folder.display());
+    std::path::absolute(folder).context("photos.folders")
 }
 
 fn headers_for(Credentials { origin, headers }: &Credentials) -> anyhow::Result<(Origin, HeaderMap)> {
@@ -113,7 +127,8 @@ fn headers_for(Credentials { origin, headers }: &Credentials) -> anyhow::Result<
     Ok((url.origin(), map))
 }
 
-/// Checks the very addresses that are connected to, so a name cannot change its answer in between.
+/// A resolver that refuses private addresses. The client connects to the addresses that were checked, so a name cannot
+/// resolve to another one after the check.
 struct PublicOnly;
 
 impl Resolve for PublicOnly {
@@ -163,11 +178,12 @@ fn transport_error(error: reqwest::Error) -> PhotoError {
     // The URL may carry a signature or a password.
     let error = error.without_url();
     let causes = || std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    let refusal = causes().find_map(|cause| cause.downcast_ref::<PhotoError>()).cloned();
-    refusal.unwrap_or_else(|| {
-        let reason = causes().map(|cause| cause.to_string()).collect::<Vec<_>>().join(": ");
-        PhotoError { overload: Some(Overload::Down), ..Cause::Unavailable.because(reason) }
-    })
+    // `PublicOnly` refused the address.
+    if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<PhotoError>()) {
+        return refusal.clone();
+    }
+    let reason = causes().map(|cause| cause.to_string()).collect::<Vec<_>>().join(": ");
+    PhotoError { overload: Some(Overload::Down), ..Cause::Unavailable.because(reason) }
 }
 
 fn check_length(bytes: u64) -> Result<(), PhotoError> {
@@ -177,10 +193,9 @@ fn check_length(bytes: u64) -> Result<(), PhotoError> {
     Ok(())
 }
 
-/// Finds `path` below one of `folders`. The error tells nothing of files outside them.
-fn confine(path: &Path, folders: &[PathBuf]) -> Result<PathBuf, PhotoError> {
-    let outside = Cause::Refused.because("the path is not below any of photos.folders: add its folder there");
-    let mut failure = outside.clone();
+/// Finds `path` below one of `folders`. The error does not reveal whether a file outside them exists.
+fn find_in_folders(path: &Path, folders: &[PathBuf]) -> Result<PathBuf, PhotoError> {
+    let mut failure = Cause::Refused.because("the path is not below any of photos.folders: add its folder there");
     for folder in folders {
         let real_folder = folder.canonicalize().map_err(|error| Cause::Unavailable.because(error))?;
         let named = folder.join(path);
@@ -202,8 +217,9 @@ fn read_file(path: &Path) -> Result<Vec<u8>, PhotoError> {
     }
     check_length(metadata.len())?;
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    let read = File::open(path).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| file_error(&error))
+    let file = File::open(path).map_err(|error| file_error(&error))?;
+    file.take(metadata.len()).read_to_end(&mut bytes).map_err(|error| file_error(&error))?;
+    Ok(bytes)
 }
 
 fn file_error(error: &io::Error) -> PhotoError {

@@ -1,20 +1,13 @@
-//! From an item's photo reference to pixels.
+//! Fetches photos, and says why one cannot be used.
 
 mod address;
-pub mod apart;
-mod avif;
-mod colour;
-mod decode;
-mod effort;
 mod fetch;
-mod frame;
 
 use std::fmt;
 use std::time::Duration;
 
-pub use effort::Effort;
 pub use fetch::Fetcher;
-pub use frame::{Frame, SIDE};
+use goeswith_vision::DecodeError;
 
 /// Identifies a photo by its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +26,12 @@ pub struct PhotoError {
     pub cause: Cause,
     pub reason: String,
     pub overload: Option<Overload>,
+}
+
+impl From<DecodeError> for PhotoError {
+    fn from(error: DecodeError) -> Self {
+        if error.is_transient() { Cause::Unavailable } else { Cause::Invalid }.because(error)
+    }
 }
 
 /// A sign that a host should be asked for less.

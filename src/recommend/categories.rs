@@ -1,9 +1,9 @@
 //! Finds the catalog's categories by the names in a request.
 
 use super::{QueryError, Recommender};
-use crate::event::Category;
-use crate::event::keywords::garment;
-use crate::index::{Condition, Field, Search};
+use goeswith_events::Category;
+use goeswith_events::keywords::garment;
+use goeswith_events::{Condition, Field, Search};
 
 /// Comparing a name with every category takes time, so only the start of the first few unknown ones is compared.
 const UNKNOWN_EXPLAINED: usize = 5;
@@ -88,10 +88,10 @@ impl Recommender {
     /// The first that has an item, since a spelling stays listed after its last item has left it.
     async fn spelling_in_use(&self, spellings: Vec<Category>) -> Result<Option<Category>, QueryError> {
         if spellings.len() > 1 {
-            let live = self.lineup().await?.live;
-            let style = vec![0.0; self.library.model(live).await?.shape().style];
+            let live = self.meta().await?.live;
+            let style = vec![0.0; self.inference.model(live).await?.shape().style];
             for spelling in &spellings {
-                let conditions = vec![Condition::Text(Field::CATEGORY, vec![spelling.to_string()])];
+                let conditions = vec![Condition::Text(Field::Category, vec![spelling.to_string()])];
                 if !self.index.nearest(live, Search { style: style.clone(), conditions, limit: 1 }).await?.is_empty() {
                     return Ok(Some(spelling.clone()));
                 }

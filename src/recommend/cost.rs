@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::Semaphore;
 
 use super::QueryError;
 use crate::fault::Result;
-use crate::gate::{Gate, Turn};
-use crate::index::Condition;
+use crate::limit::{ConcurrencyLimit, Permit};
 use crate::workers::{Workers, cores};
+use goeswith_events::Condition;
 
 /// Costs are counted in plain searches of one category.
 const ORDINARY_COST: usize = 40;
@@ -19,7 +19,7 @@ const ITEMS_FOR_A_SEARCH: usize = 20;
 const NUMBERS_FOR_A_SEARCH: usize = 10;
 const TEXTS_FOR_A_SEARCH: usize = 200;
 
-const SEARCHES_AT_ONCE: usize = 16;
+const STEPS_AT_ONCE: usize = 16;
 const COSTLY_WAITING: usize = 32;
 /// As low as the encoder.
 const COSTLY_NICENESS: i32 = 10;
@@ -69,16 +69,16 @@ pub struct Scheduler {
     /// From any other thread, each product would wait its turn in a pool that VGG-16 may be using.
     pub ordinary: Arc<Workers>,
     pub low_priority: Arc<Workers>,
-    costly: Gate,
+    costly: ConcurrencyLimit,
 }
 
 /// One query's share of the processor.
-#[derive(Clone)]
 pub struct QueryPermit {
     pub workers: Arc<Workers>,
-    searches: Arc<Semaphore>,
+    /// Limits the searches and computations that it has under way.
+    steps: Semaphore,
     /// Only a costly query has one.
-    turn: Option<Arc<Turn>>,
+    costly: Option<Arc<Permit>>,
 }
 
 impl Scheduler {
@@ -86,38 +86,39 @@ impl Scheduler {
         Ok(Self {
             ordinary: Workers::new("query", 0)?.into(),
             low_priority: Workers::new("costly query", COSTLY_NICENESS)?.into(),
-            costly: Gate::new(cores().div_ceil(4), COSTLY_WAITING),
+            costly: ConcurrencyLimit::new(cores().div_ceil(4), COSTLY_WAITING),
         })
     }
 
     /// A costly query waits for its turn, and then searches one category at a time.
     pub async fn admit(&self, cost: &Cost) -> Result<QueryPermit, QueryError> {
         cost.require_within_limit()?;
-        let (workers, searches, turn) = if cost.total() <= ORDINARY_COST + cost.default_searches {
-            (&self.ordinary, SEARCHES_AT_ONCE, None)
-        } else {
-            (&self.low_priority, 1, Some(Arc::new(self.costly.enter().await?)))
-        };
-        Ok(QueryPermit { workers: workers.clone(), searches: Arc::new(Semaphore::new(searches)), turn })
+        if cost.total() <= ORDINARY_COST + cost.default_searches {
+            return Ok(QueryPermit {
+                workers: self.ordinary.clone(),
+                steps: Semaphore::new(STEPS_AT_ONCE),
+                costly: None,
+            });
+        }
+        let costly = Some(Arc::new(self.costly.acquire().await?));
+        Ok(QueryPermit { workers: self.low_priority.clone(), steps: Semaphore::new(1), costly })
     }
 }
 
 impl QueryPermit {
-    /// Waits until another category may be searched.
-    pub async fn search_slot(&self) -> SemaphorePermit<'_> {
-        self.searches.acquire().await.expect("it is never closed")
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let _step = self.steps.acquire().await;
+        self.workers.run(work).await
     }
 
-    /// The engine cannot stop part-way, so if the caller leaves, a costly query keeps its turn until the search ends.
-    pub async fn search<T: Send + 'static>(
-        &self,
-        search: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
-        let Some(turn) = self.turn.clone() else { return search.await };
-        let in_turn = async move {
-            let _turn = turn;
+    /// The engine cannot stop part-way, so if the caller leaves, a costly query keeps its permit until the search ends.
+    pub async fn search<T: Send + 'static>(&self, search: impl Future<Output = T> + Send + 'static) -> Result<T> {
+        let _step = self.steps.acquire().await;
+        let Some(costly) = self.costly.clone() else { return Ok(search.await) };
+        let with_permit = async move {
+            let _costly = costly;
             search.await
         };
-        tokio::spawn(in_turn).await?
+        Ok(tokio::spawn(with_permit).await?)
     }
 }

@@ -1,58 +1,97 @@
 //! Queries and their replies.
 
-use serde::{Deserialize, Serialize};
+use goeswith_events::{Attributes, Category, ItemId, ModelNumber};
+use goeswith_model::ranking::present::{Look, Match};
+use goeswith_model::ranking::{QueryOptions, Rules};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
 
-use crate::catalog::ModelNumber;
-use crate::event::{Attributes, Category, ItemId, OutfitId};
+/// Declares a request with these fields and [`QueryOptions`], which lie side by side in its JSON.
+///
+/// serde's `flatten` would do the same, but its errors no longer name the field that is wrong.
+macro_rules! request_with_options {
+    ($name:ident in $json:ident { $($(#[$($attribute:tt)*])* $field:ident: [$($kind:tt)*],)* }) => {
+        #[derive(Clone, Debug, Default)]
+        pub struct $name {
+            $(pub $field: $($kind)*,)*
+            pub options: QueryOptions,
+        }
 
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct MatchesRequest {
+        mod $json {
+            use super::*;
+
+            #[derive(Deserialize, ToSchema)]
+            #[serde(deny_unknown_fields)]
+            pub struct $name {
+                $($(#[$($attribute)*])* pub $field: $($kind)*,)*
+                /// For each attribute's dotted path: a value, a list of values, or `gt`, `gte`, `lt` and `lte`.
+                #[serde(default)]
+                #[schema(value_type = Object)]
+                pub filter: Attributes,
+                /// Items to leave out.
+                #[serde(default)]
+                #[schema(max_items = 1000)]
+                pub exclude: Vec<ItemId>,
+                /// Attributes, by dotted path, that a match must share with one of the items, if any of them has one.
+                #[serde(default)]
+                #[schema(max_items = 32)]
+                pub same: Vec<String>,
+                #[serde(default)]
+                pub rules: Rules,
+                /// Previews this model instead of the live one. The first such request has its index built.
+                pub model: Option<ModelNumber>,
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(body: D) -> Result<Self, D::Error> {
+                let $json::$name { $($field,)* filter, exclude, same, rules, model } = Deserialize::deserialize(body)?;
+                Ok(Self { $($field,)* options: QueryOptions { filter, exclude, same, rules, model } })
+            }
+        }
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                <$json::$name as utoipa::PartialSchema>::schema()
+            }
+        }
+
+        impl ToSchema for $name {
+            fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+                $json::$name::schemas(schemas);
+            }
+        }
+    };
+}
+
+request_with_options!(MatchesRequest in matches_json {
     /// One item, or a basket.
     #[schema(min_items = 1, max_items = 100)]
-    pub items: Vec<ItemId>,
+    items: [Vec<ItemId>],
     /// By default, those that complement the items.
     #[serde(default)]
     #[schema(max_items = 100)]
-    pub categories: Vec<Category>,
+    categories: [Vec<Category>],
     /// The total, interleaved across categories.
     #[schema(minimum = 1, maximum = 500, default = 10)]
-    pub limit: Option<usize>,
-    /// For each attribute's dotted path: a value, a list of values, or `gt`, `gte`, `lt` and `lte`.
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    pub filter: Attributes,
-    /// Items to leave out.
-    #[serde(default)]
-    #[schema(max_items = 1000)]
-    pub exclude: Vec<ItemId>,
-    /// Attributes, by dotted path, that a match must share with one of the items, if any of them has one.
-    #[serde(default)]
-    #[schema(max_items = 32)]
-    pub same: Vec<String>,
-    #[serde(default)]
-    pub rules: Rules,
-    /// Previews this model instead of the live one. The first such request has its index built.
-    pub model: Option<ModelNumber>,
-}
+    limit: [Option<usize>],
+});
 
-/// The default rules. `false` lifts one.
-#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rules {
-    pub in_stock: bool,
-    pub gender: bool,
-    pub age_group: bool,
-    /// One match from each `group`, and none from the query's own.
-    pub group: bool,
-}
-
-impl Default for Rules {
-    fn default() -> Self {
-        Self { in_stock: true, gender: true, age_group: true, group: true }
-    }
-}
+request_with_options!(LooksRequest in looks_json {
+    /// What every look has.
+    #[schema(min_items = 1, max_items = 10)]
+    items: [Vec<ItemId>],
+    /// The category of each piece to add. By default, those that the shop's outfits add.
+    #[serde(default)]
+    #[schema(max_items = 10)]
+    slots: [Vec<Category>],
+    #[schema(minimum = 1, maximum = 20, default = 3)]
+    limit: [Option<usize>],
+    /// For a whole look, the given items too. A piece with no price, or in another currency, is then not added.
+    #[schema(minimum = 0)]
+    max_price: [Option<f64>],
+});
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Matches {
@@ -75,39 +114,6 @@ pub struct PhotoMatches {
     pub found: Matches,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct LooksRequest {
-    /// What every look has.
-    #[schema(min_items = 1, max_items = 10)]
-    pub items: Vec<ItemId>,
-    /// The category of each piece to add. By default, those that the shop's outfits add.
-    #[serde(default)]
-    #[schema(max_items = 10)]
-    pub slots: Vec<Category>,
-    #[schema(minimum = 1, maximum = 20, default = 3)]
-    pub limit: Option<usize>,
-    /// For a whole look, the given items too. A piece with no price, or in another currency, is then not added.
-    #[schema(minimum = 0)]
-    pub max_price: Option<f64>,
-    /// For each piece that is added, as for matches.
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    pub filter: Attributes,
-    /// Items to leave out.
-    #[serde(default)]
-    #[schema(max_items = 1000)]
-    pub exclude: Vec<ItemId>,
-    /// Attributes, by dotted path, that a match must share with one of the items, if any of them has one.
-    #[serde(default)]
-    #[schema(max_items = 32)]
-    pub same: Vec<String>,
-    #[serde(default)]
-    pub rules: Rules,
-    /// Previews this model instead of the live one.
-    pub model: Option<ModelNumber>,
-}
-
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Looks {
     pub model: ModelNumber,
@@ -118,28 +124,6 @@ pub struct Looks {
     /// What in the request can find nothing, such as a category that the catalog does not have.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Look {
-    /// Its id, if it is one of the shop's own.
-    pub outfit: Option<OutfitId>,
-    /// From 0 to 1: between the mean of its pairs and the worst of them.
-    pub score: f64,
-    /// The total, if every piece shows a price and all have the same currency.
-    pub price: Option<f64>,
-    /// The given ones first. Each one's score is its mean with the others.
-    pub items: Vec<Match>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Match {
-    pub id: ItemId,
-    pub category: Category,
-    /// From 0 to 1.
-    pub score: f64,
-    #[schema(value_type = Object)]
-    pub attributes: Attributes,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

@@ -18,22 +18,23 @@ impl Recommender {
             .scheduler
             .admit(&Cost { items_embedded: ids.len(), pairs_scored: pairs.len(), ..Cost::default() })
             .await?;
-        let (number, model) = self.choose(&self.lineup().await?, model).await?;
-        let (points, skipped) = self.look_up(number, &model, ids, &[], &permit.workers).await?;
+        let mut chosen = self.choose_model(model).await?;
+        // Every item is embedded, so that scores do not depend on the index being up.
+        chosen.reached = None;
+        let (points, skipped) = self.resolve(&chosen, ids, false, &permit.workers).await?;
+        let model = chosen.model;
         let score = move || {
-            let embedded: Vec<_> = pairs
-                .iter()
-                .map(|(query, other)| Some((&points.get(query)?.embedding, &points.get(other)?.embedding)))
-                .collect();
-            let mut raw = model.score(&Vec::from_iter(embedded.iter().copied().flatten()))?.into_iter();
-            Ok::<Vec<_>, Fault>(
-                embedded.iter().map(|pair| pair.and_then(|_| raw.next()).map(|raw| model.calibrate(raw))).collect(),
-            )
+            let embeddings =
+                |(query, other): &(_, _)| Some((&points.get(query)?.embedding, &points.get(other)?.embedding));
+            let pairs = Vec::from_iter(pairs.iter().map(embeddings));
+            let mut raw = model.score(&Vec::from_iter(pairs.iter().copied().flatten()))?.into_iter();
+            let mut next_score = || raw.next().map(|raw| model.calibrate(raw));
+            Ok::<_, Fault>(Vec::from_iter(pairs.iter().map(|pair| pair.and_then(|_| next_score()))))
         };
-        let scores = permit.workers.run(score).await??;
+        let scores = permit.compute(score).await??;
         if !skipped.is_empty() && scores.iter().all(Option::is_none) {
             return Err(QueryError::Unusable(skipped));
         }
-        Ok(Scores { model: number, scores, skipped })
+        Ok(Scores { model: chosen.number, scores, skipped })
     }
 }

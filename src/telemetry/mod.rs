@@ -1,7 +1,7 @@
 //! Logs and metrics. Whatever has both a log line and a counter gets them here, together.
 
+pub mod heartbeat;
 mod names;
-pub mod pulse;
 
 use std::io::IsTerminal;
 use std::time::Instant;
@@ -12,8 +12,7 @@ use tracing::{info, warn};
 use tracing_subscriber::EnvFilter;
 
 use crate::config::{LogFormat, LogSettings};
-use crate::event::{ItemId, Rejected};
-use crate::fault::Fault;
+use goeswith_events::{ItemId, Rejected};
 
 pub fn start_logging(settings: &LogSettings) -> anyhow::Result<()> {
     let filter = EnvFilter::try_new(format!("warn,sqlx=error,qdrant_edge=error,goeswith={:?}", settings.level))?;
@@ -49,9 +48,9 @@ pub fn device_chosen(device: &str) {
     info!(device, "chose the device");
 }
 
-pub fn outage(part: &'static str, fault: &Fault) {
+pub fn outage(part: &'static str, fault: &dyn std::fmt::Display) {
     counter!(names::OUTAGES, "part" => part).increment(1);
-    pulse::failed(part);
+    heartbeat::failed(part);
     warn!(part, "waiting out a fault: {fault}");
 }
 
@@ -81,7 +80,8 @@ pub fn kafka_measured(is_connected: bool, lag: i64) {
 
 /// `arrivals` has the times at which the events behind them were stored, if they are searchable now.
 pub fn points_written(count: usize, arrivals: &[jiff::Timestamp]) {
-    let (now, searchable) = (jiff::Timestamp::now(), histogram!(names::SEARCHABLE_SECONDS));
+    let now = jiff::Timestamp::now();
+    let searchable = histogram!(names::SEARCHABLE_SECONDS);
     arrivals.iter().for_each(|&arrival| searchable.record(now.duration_since(arrival).as_secs_f64().max(0.0)));
     counter!(names::POINTS).increment(count as u64);
 }
@@ -124,7 +124,7 @@ pub fn model_measured(number: i64, created: jiff::Timestamp, figures: &[(&'stati
 
 pub fn health_measured(is_catalog_up: bool) {
     gauge!(names::CATALOG_UP).set(u8::from(is_catalog_up));
-    for (part, state) in pulse::states() {
-        gauge!(names::LOOP_WORKING, "loop" => part).set(u8::from(state == pulse::LoopState::Working));
+    for (part, state) in heartbeat::states() {
+        gauge!(names::LOOP_WORKING, "loop" => part).set(u8::from(state == heartbeat::LoopState::Working));
     }
 }

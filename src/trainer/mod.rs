@@ -1,155 +1,100 @@
-//! The trainer loop: from features and outfits to a numbered, immutable model.
+//! The trainer loop: decides when to train, and stores each run as a numbered, immutable model.
 
-mod gradients;
-mod inputs;
-mod lessons;
-mod metric;
-mod random;
-pub mod report;
-mod run;
-mod schedule;
-mod style;
-mod validation;
-mod workshop;
+mod monitor;
+mod source;
+mod summary;
 
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
-use indicatif::ProgressBar;
+use goeswith_events::ModelNumber;
+use goeswith_model::training::report::{DataReport, Figures, Report};
+use goeswith_model::training::{self, Context, TrainingSet, schedule};
 use jiff::Timestamp;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use self::lessons::{Lessons, Split};
-use self::report::{DataReport, Figures, Report};
-use self::workshop::Workshop;
-use crate::catalog::{Catalog, Lease, ModelNumber, NewModel};
-use crate::compute::{self, Compute};
+use self::monitor::RunMonitor;
+use self::source::CatalogSource;
+pub use self::summary::ModelSummary;
+use crate::catalog::{Catalog, Lease, NewModel};
 use crate::config::{Activation, Settings};
-use crate::fault::{Fault, Result, outlast, restart};
-use crate::model::Model;
-use crate::telemetry;
+use crate::fault::Result;
+use crate::inference::Inference;
+use crate::progress::Progress;
+use crate::retry::{restart_on_fault, retry_until_available};
+use crate::telemetry::{self, heartbeat};
 use crate::workers::Workers;
 
-/// Fewer pairs than this teach nothing that could be validated.
-const MIN_PAIRS: usize = 50;
 const NICENESS: i32 = 15;
-/// The schedule is consulted once the catalog has been quiet for this long,
+/// The schedule is checked once the training data has not changed for this long.
 const QUIET: Duration = Duration::from_secs(2);
-/// and this often whatever happens.
-const LOOK_INTERVAL: Duration = Duration::from_secs(600);
-
-/// Why a run gave no model.
-#[derive(Debug)]
-enum Setback {
-    /// The data or the settings allow none. This is stored in the model's place.
-    Unsound(String),
-    Fault(Fault),
-}
-
-impl Setback {
-    fn unless_finite(loss: f64) -> Result<f64, Self> {
-        let diverged = || Self::Unsound(format!("training diverged to a loss of {loss}: lower the learning rate"));
-        Some(loss).filter(|loss| loss.is_finite()).ok_or_else(diverged)
-    }
-}
-
-impl From<Fault> for Setback {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Outage(error) if error.downcast_ref().is_some_and(compute::is_out_of_memory) => {
-                Self::Unsound(format!("training failed: {error}"))
-            }
-            other => Self::Fault(other),
-        }
-    }
-}
-
-impl From<candle_core::Error> for Setback {
-    fn from(error: candle_core::Error) -> Self {
-        // A run that does not fit on the card would not fit the next time either.
-        if compute::may_pass(&error) && !compute::is_out_of_memory(&error) {
-            return Self::Fault(error.into());
-        }
-        Self::Unsound(format!("training failed: {}", error.to_string().lines().next().unwrap_or_default()))
-    }
-}
-
-/// Opens the catalog, and gives a new one its model 0.
-pub async fn open_catalog(settings: &Settings) -> Result<Catalog> {
-    let catalog = Catalog::open(settings).await?;
-    if catalog.model(ModelNumber::UNTRAINED).await?.is_none() {
-        let file = Model::untrained()?.to_bytes(None).map_err(Fault::Fatal)?;
-        catalog
-            .start_with_model(&NewModel {
-                file: Some(file),
-                report: serde_json::to_value(Report::default())?,
-                refusal: None,
-            })
-            .await?;
-    }
-    Ok(catalog)
-}
+/// It is checked this often whatever happens.
+const CHECK_INTERVAL: Duration = Duration::from_secs(600);
 
 pub struct Trainer {
     settings: Settings,
-    compute: Compute,
     catalog: Catalog,
+    inference: Inference,
     holder: String,
     workers: Workers,
-    progress: ProgressBar,
+    progress: Progress,
 }
 
 impl Trainer {
     pub fn new(
         settings: &Settings,
-        compute: &Compute,
         catalog: &Catalog,
+        inference: &Inference,
         holder: &str,
-        progress: ProgressBar,
+        progress: Progress,
     ) -> Result<Self> {
-        let workers = Workers::new("trainer", NICENESS)?;
         Ok(Self {
             settings: settings.clone(),
-            compute: compute.clone(),
             catalog: catalog.clone(),
+            inference: inference.clone(),
             holder: holder.to_owned(),
-            workers,
+            workers: Workers::new("trainer", NICENESS)?,
             progress,
         })
     }
 
     /// Runs until a fatal fault.
     pub async fn run(self) -> Result<()> {
-        restart("trainer", || self.follow_schedule()).await
+        restart_on_fault("trainer", || self.follow_schedule()).await
     }
 
     async fn follow_schedule(&self) -> Result<()> {
         let mut watcher = self.catalog.watch();
-        let (mut latest, mut considered, mut next_look) = (None, None, Instant::now() + LOOK_INTERVAL);
+        let interval = Duration::from_secs_f64(self.settings.training.interval_hours.min(1.0) * 3600.0);
+        let mut latest_version = None;
+        let mut checked_version = None;
         let mut quiet_from = Instant::now();
+        let mut next_check = Instant::now() + CHECK_INTERVAL;
         loop {
-            let lineup = self.catalog.lineup().await?;
-            if latest.replace(lineup.lessons) != Some(lineup.lessons) {
+            let meta = self.catalog.meta().await?;
+            if latest_version != Some(meta.training_data_version) {
+                latest_version = Some(meta.training_data_version);
                 quiet_from = quiet_from.max(Instant::now() + QUIET);
             }
             // A candidate is compared with the live model, so the last one must have got there first.
-            if lineup.retrains_asked > lineup.retrains_done && lineup.next.is_none() {
+            if meta.retrains_asked > meta.retrains_done && meta.next.is_none() {
                 self.catalog.with_lease("trainer", &self.holder, |lease| self.train_if_asked(lease)).await?;
-                considered = None;
-            } else if self.settings.training.automatic && !lineup.is_training() {
+                checked_version = None;
+            } else if self.settings.training.automatic && !meta.is_training() {
                 let started = Instant::now();
-                let has_settled =
-                    considered != latest && started >= quiet_from && !self.catalog.has_photo_backlog().await?;
-                if has_settled || started >= next_look {
+                let has_settled = checked_version != latest_version
+                    && started >= quiet_from
+                    && !self.catalog.has_photo_backlog().await?;
+                if has_settled || started >= next_check {
                     if let Some(reason) = self.reason_to_train().await? {
                         info!("retraining because {reason}");
                         self.catalog.ask_for_retrain().await?;
                     }
+                    checked_version = latest_version;
                     // Reading every outfit is slow in a large catalog, so it gets a small share of the time.
-                    (considered, quiet_from) = (latest, Instant::now() + 20 * started.elapsed());
-                    next_look = quiet_from
-                        + LOOK_INTERVAL
-                            .min(Duration::from_secs_f64(self.settings.training.interval_hours.min(1.0) * 3600.0));
+                    quiet_from = Instant::now() + 20 * started.elapsed();
+                    next_check = quiet_from + CHECK_INTERVAL.min(interval);
                 }
             }
             watcher.changed().await;
@@ -160,95 +105,104 @@ impl Trainer {
     pub async fn reason_to_train(&self) -> Result<Option<&'static str>> {
         let Some(last) = self.catalog.models(ModelNumber::MAX, 1).await?.pop() else { return Ok(None) };
         let age = Timestamp::now().duration_since(last.created).try_into().unwrap_or_default();
-        let (_, data) = self.read_lessons().await?;
-        Ok(schedule::reason(&self.settings.training, &serde_json::from_value::<Report>(last.report)?.data, age, &data))
+        let last_report: Report = serde_json::from_value(last.report)?;
+        let (_, data) = self.read_training_set().await?;
+        Ok(schedule::reason(&self.settings.training, &last_report.data, age, &data))
     }
 
-    async fn read_lessons(&self) -> Result<(Lessons, DataReport)> {
+    async fn read_training_set(&self) -> Result<(TrainingSet, DataReport)> {
         let during_backfill = self.catalog.has_photo_backlog().await?;
         let (items, outfits) = tokio::try_join!(self.catalog.encoded_summaries(), self.catalog.outfits())?;
         let read = move || {
-            let lessons = Lessons::new(items, &outfits);
-            let data = schedule::summarise(&lessons, during_backfill);
-            (lessons, data)
+            let set = TrainingSet::new(items, &outfits);
+            let data = schedule::summarise(&set, during_backfill);
+            (set, data)
         };
         self.workers.run(read).await
     }
 
     /// Trains once in this process, after any run that another has under way.
     pub async fn train_now(&self) -> Result<ModelNumber> {
-        self.progress.set_message("waiting for the turn to train");
+        self.progress.begin("waiting for the turn to train");
         self.catalog.with_lease("trainer", &self.holder, async |lease| self.train(&lease).await).await
     }
 
     async fn train_if_asked(&self, lease: Lease) -> Result<()> {
-        let lineup = self.catalog.lineup().await?;
-        if lineup.retrains_asked > lineup.retrains_done {
+        let meta = self.catalog.meta().await?;
+        if meta.retrains_asked > meta.retrains_done {
             self.train(&lease).await?;
         }
         Ok(())
     }
 
     async fn train(&self, lease: &Lease) -> Result<ModelNumber> {
-        let (started, lineup, settings) = (Instant::now(), self.catalog.lineup().await?, &self.settings.training);
-        let (lessons, data) = self.read_lessons().await?;
-        info!(items = data.encoded_items, pairs = data.pairs(), device = self.compute.name(), "training");
-        let mut report = Report { method: Some(settings.method), data, ..Report::default() };
-        let mut working = report.clone();
-        let live = lineup.next.unwrap_or(lineup.live);
-        let outcome = self.in_workshop(move |shop| {
-            let trained = run::train(shop, &lessons, live, &mut working);
-            (
-                trained.and_then(|trained| {
-                    Ok((trained.model.to_bytes(Some(&trained.twin)).map_err(Fault::Fatal)?, trained.objection))
-                }),
-                working,
-            )
+        let started = Instant::now();
+        let settings = &self.settings.training;
+        let meta = self.catalog.meta().await?;
+        let (set, data) = self.read_training_set().await?;
+        info!(items = data.encoded_items, pairs = data.pairs(), device = self.inference.compute().name(), "training");
+        let blank_report = Report { method: Some(settings.method), data, ..Report::default() };
+        let mut report = blank_report.clone();
+        let live = meta.next.unwrap_or(meta.live);
+        let run = self.in_context(move |context| {
+            let outcome = training::train(context, &set, live, &mut report)
+                .and_then(|trained| Ok((trained.model.to_bytes(Some(&trained.validation_model))?, trained.objection)));
+            (outcome, report)
         });
-        // Serving is worth more than one model, and a run that panics would do so at every start.
-        let (file, refusal) = match outcome.await.map(|(trained, filled)| (trained, report = filled).0) {
-            Ok(Ok((file, objection))) => (Some(file), objection),
-            Ok(Err(Setback::Unsound(reason))) => (None, Some(reason)),
-            Ok(Err(Setback::Fault(fault))) => return Err(fault),
-            Err(panic) => (None, Some(panic.to_string())),
+        let (file, refusal, mut report) = match run.await {
+            Ok((Ok((file, objection)), report)) => (Some(file), objection, report),
+            Ok((Err(error), report)) => (None, Some(refusal_for(error)?), report),
+            // Serving is worth more than one model, and a run that panics would do so at every start.
+            Err(panic) => (None, Some(panic.to_string()), blank_report),
         };
         report.seconds = started.elapsed().as_secs_f64();
         let model = NewModel { file, report: serde_json::to_value(report)?, refusal };
         let activate = settings.activation == Activation::Automatic;
-        let number =
-            outlast("trainer", || self.catalog.add_model(lease, &model, lineup.retrains_asked, activate)).await?;
+        let store = || self.catalog.add_model(lease, &model, meta.retrains_asked, activate);
+        let number = retry_until_available("trainer", store).await?;
         telemetry::training_done(number.0, model.refusal.as_deref());
         telemetry::stage_done("training", started);
         self.catalog.prune_models(settings.keep_models).await.map(|()| number)
     }
 
-    /// The figures of `model`'s twin on the gate part, and then those of the baselines.
+    /// The figures of `model`'s validation model on the gate part, and then those of the baselines.
     pub async fn evaluate(&self, model: ModelNumber) -> Result<Vec<(String, Figures)>> {
-        let (lessons, _) = self.read_lessons().await?;
-        let evaluate = move |shop: &Workshop| {
-            shop.begin("evaluating");
-            let mut steps = shop.steps(3);
-            let holdout = run::load_holdout(shop, &lessons, &lessons.graph(|_| true))?;
-            steps.next().transpose()?;
-            let mut rows = vec![(
-                format!("model {model}"),
-                holdout.measure_model(shop, &holdout.gate, &shop.twin(model)?)?.figures,
-            )];
-            steps.next().transpose()?;
-            let baselines = validation::baselines::measure(&holdout, &lessons.graph(|split| split == Split::Training))?;
-            rows.extend(baselines.into_iter().map(|(name, figures)| (name.to_owned(), figures)));
-            Ok(rows)
-        };
-        self.in_workshop(evaluate).await?.map_err(|setback| match setback {
-            Setback::Unsound(reason) => Fault::Fatal(anyhow!(reason)),
-            Setback::Fault(fault) => fault,
-        })
+        let (set, _) = self.read_training_set().await?;
+        Ok(self.in_context(move |context| training::evaluate(context, &set, model)).await??)
     }
 
     /// Runs `work` on the trainer's threads, and stops it if this future is dropped.
-    async fn in_workshop<T: Send + 'static>(&self, work: impl FnOnce(&Workshop) -> T + Send + 'static) -> Result<T> {
-        let shop = Workshop::new(&self.settings, &self.compute, &self.catalog, self.progress.clone());
-        let _stop_when_dropped = shop.stop.clone().drop_guard();
-        self.workers.run(move || work(&shop)).await
+    async fn in_context<T: Send + 'static>(&self, work: impl FnOnce(Context) -> T + Send + 'static) -> Result<T> {
+        let settings = self.settings.training.clone();
+        let data = CatalogSource {
+            catalog: self.catalog.clone(),
+            inference: self.inference.clone(),
+            vision: self.settings.vision.clone(),
+            runtime: Handle::current(),
+        };
+        let stop = CancellationToken::new();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        let monitor = RunMonitor { progress: self.progress.clone(), stop, busy: heartbeat::busy("trainer") };
+        let run = move || {
+            let device = data.inference.compute().device();
+            work(Context { settings: &settings, device, data: &data, monitor: &monitor })
+        };
+        self.workers.run(run).await
+    }
+}
+
+/// The reason that is stored in a model's place, or the fault if the run is to be made again.
+fn refusal_for(error: goeswith_model::Error) -> Result<String> {
+    match error {
+        goeswith_model::Error::Refused(reason) => Ok(reason),
+        goeswith_model::Error::Tensor(error) => {
+            let error = goeswith_vision::Error::from(error);
+            // A run that does not fit on the card would not fit the next time either.
+            if error.is_transient() && !error.is_out_of_memory() {
+                return Err(error.into());
+            }
+            Ok(format!("training failed: {}", error.to_string().lines().next().unwrap_or_default()))
+        }
+        other => Err(other.into()),
     }
 }

@@ -83,8 +83,8 @@ impl Site {
     /// Everything is up again when it returns.
     pub async fn suffer(&mut self, fault: &Fault) {
         let victim = self.random.random_range(..self.replicas.len());
-        let (pid, a_while) =
-            (self.replicas[victim].1.pid(), Duration::from_millis(self.random.random_range(1000..3500)));
+        let pid = self.replicas[victim].1.pid();
+        let a_while = Duration::from_millis(self.random.random_range(1000..3500));
         match fault {
             Fault::Kill => {
                 sleep(a_while).await;

@@ -27,7 +27,7 @@ use self::faults::{Fault, Site};
 use self::shop::Shop;
 use self::support::daemon::Daemon;
 use self::support::topic::Topic;
-use self::support::{eventually, id, postgres_url, service, unique};
+use self::support::{eventually, id, postgres_url, qdrant_url, service, unique};
 
 /// The two tests share the services, and each takes them down.
 static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -43,9 +43,10 @@ async fn one_process_on_sqlite_and_the_embedded_index_loses_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn three_replicas_on_postgres_and_a_qdrant_server_lose_nothing() {
     let _turn = TURN.lock().await;
-    let Some(qdrant) = service("TEST_QDRANT_URL") else { return };
+    let qdrant = qdrant_url();
     let Some(postgres) = postgres_url().await else { return };
     crash(3, Some(postgres), Some(qdrant)).await;
 }
@@ -66,9 +67,11 @@ fn plan(kills: usize, services: &[&str], random: &mut Xoshiro256PlusPlus) -> Vec
 }
 
 async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>) {
-    let (seed, events) = (number("CRASH_SEED", 1) as u64, number("CRASH_EVENTS", 3000));
-    let (store, topic, is_host_bad) =
-        (support::Site::new(postgres.clone()).await, Topic::new(), Arc::new(AtomicBool::new(false)));
+    let seed = number("CRASH_SEED", 1) as u64;
+    let events = number("CRASH_EVENTS", 3000);
+    let store = support::Site::new(postgres.clone()).await;
+    let topic = Topic::new();
+    let is_host_bad = Arc::new(AtomicBool::new(false));
     let host = faults::photo_host(is_host_bad.clone()).await;
     let settings = [
         ("photos.hosts", host.clone()),
@@ -81,7 +84,7 @@ async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>
         ("training.contrastive.critic_weights", "0".into()),
         ("training.metric.weights", "0".into()),
         // So that a killed member is soon replaced, and an offset stored too early is soon committed.
-        // The mock cluster waits three seconds before it assigns partitions, which a session must outlast.
+        // The mock cluster waits three seconds before it assigns partitions, which a session must retry_until_available.
         ("kafka.properties.session.timeout.ms", if topic.is_mocked() { "6000" } else { "1500" }.into()),
         ("kafka.properties.heartbeat.interval.ms", "300".into()),
         ("kafka.properties.auto.commit.interval.ms", "100".into()),
@@ -90,7 +93,8 @@ async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>
         settings.into_iter().fold(topic.setup(&store.settings.data_dir), |setup, (key, value)| setup.with(key, value));
     let mut site =
         Site { replicas: Vec::new(), is_host_bad, random: Xoshiro256PlusPlus::seed_from_u64(seed), kills: 0 };
-    let (mut shop, sender) = (Shop::new(seed, events, &host), Sender::new(&topic));
+    let mut shop = Shop::new(seed, events, &host);
+    let sender = Sender::new(&topic);
     sender.to_kafka(&shop.next(events / 5)).await;
     for _ in 0..replicas {
         site.replicas.push((setup.clone(), setup.serve().await));
@@ -107,18 +111,20 @@ async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>
     setup.run(&["models", "activate", "1"]).await.unwrap_or_else(|_| panic!("{trained:?}"));
 
     let services = if replicas == 1 { &["KAFKA"][..] } else { &["KAFKA", "POSTGRES", "QDRANT"] };
-    let (faults, mut live) = (plan(number("CRASH_KILLS", 3), services, &mut site.random), BTreeSet::new());
+    let faults = plan(number("CRASH_KILLS", 3), services, &mut site.random);
+    let mut live = BTreeSet::new();
     let mut unacknowledged = Vec::new();
     for fault in &faults {
         let mut batch = shop.next((events - events / 5).div_ceil(faults.len()));
         unacknowledged.extend(batch.split_off(batch.len() * 4 / 5));
         let url = site.replicas[batch.len() % replicas].1.url.clone();
         tokio::join!(site.suffer(fault), sender.to_kafka(&batch), sender.over_http(&url, &mut unacknowledged));
-        live.extend(store.catalog.lineup().await.map(|lineup| lineup.live));
+        live.extend(store.catalog.meta().await.map(|meta| meta.live));
     }
     sender.to_kafka(&[shop.next(0), unacknowledged].concat()).await;
 
-    let (daemon, started) = (&site.replicas[0].1, std::time::Instant::now());
+    let daemon = &site.replicas[0].1;
+    let started = std::time::Instant::now();
     eventually(async || {
         let (_, status) = daemon.get("/v1/status").await;
         let is_settled =
@@ -220,7 +226,8 @@ impl Sender {
     async fn to_kafka(&self, events: &[Value]) {
         for part in events.chunks(events.len().div_ceil(Self::PARTS).max(1)) {
             let queue = |event: &Value| {
-                let (key, json) = (event["id"].to_string(), event.to_string());
+                let key = event["id"].to_string();
+                let json = event.to_string();
                 self.producer
                     .send_result(FutureRecord::to(&self.topic).key(&key).payload(&json))
                     .map_err(|(error, _)| error)

@@ -49,7 +49,8 @@ impl Shop {
     }
 
     fn make(&mut self) -> Value {
-        let (number, item) = (self.made.len(), self.random.random_range(..self.items));
+        let number = self.made.len();
+        let item = self.random.random_range(..self.items);
         let mut event = match self.random.random_range(0..100) {
             0..25 => {
                 let image = format!("http://{}/{}", self.photo_host, self.random.random_range(..PHOTOS));
@@ -90,7 +91,8 @@ impl Shop {
 
     /// The events played once each, in order of time.
     pub fn expected_items(&self) -> BTreeMap<String, Item> {
-        let (mut upserts, mut attributes) = (BTreeMap::new(), BTreeMap::<&str, Map<String, Value>>::new());
+        let mut upserts = BTreeMap::new();
+        let mut attributes = BTreeMap::<&str, Map<String, Value>>::new();
         for event in &self.made {
             let id = event["id"].as_str().unwrap();
             match event["type"].as_str().unwrap() {

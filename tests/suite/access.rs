@@ -19,17 +19,22 @@ async fn each_token_opens_only_its_own_routes() {
             let is_query = ["/v1/matches", "/v1/scores", "/v1/looks", "/v1/photos/matches"].contains(&path.as_str());
             let is_private =
                 ["rejects", "photos", "export"].iter().any(|word| path.contains(word)) || path == "/v1/items";
-            let expected = match () {
-                _ if path.starts_with("/health") => [None; 4],
-                _ if is_query || (method == "get" && !is_private) => [Some(401), Some(401), None, None],
-                _ => [Some(401), Some(401), Some(403), None],
+            // The refusal, if any, with no token, a wrong one, the read token and the write token.
+            let expected = if path.starts_with("/health") {
+                [None; 4]
+            } else if is_query || (method == "get" && !is_private) {
+                [Some(401), Some(401), None, None]
+            } else {
+                [Some(401), Some(401), Some(403), None]
             };
             let url = format!("{}{}", daemon.url, path.replace("{id}", "a").replace("{number}", "0"));
             for (token, expected) in [None, Some("wrong"), Some(READ), Some(WRITE)].into_iter().zip(expected) {
-                let request =
+                let mut request =
                     daemon.client.request(Method::from_bytes(method.to_uppercase().as_bytes()).unwrap(), &url);
-                let (status, _) =
-                    daemon.send(token.into_iter().fold(request, |request, token| request.bearer_auth(token))).await;
+                if let Some(token) = token {
+                    request = request.bearer_auth(token);
+                }
+                let (status, _) = daemon.send(request).await;
                 assert_eq!(
                     Some(status).filter(|status| [401, 403].contains(status)),
                     expected,

@@ -1,20 +1,21 @@
-//! Changes that keep an item's vectors take a shorter way into the embedded index.
+//! Updates that change a point's payload and keep its vectors, which the embedded index takes without an embedding.
 
 #![cfg(feature = "embedded")]
 
-use goeswith::catalog::ModelNumber;
-use goeswith::index::{Amendment, Bounds, Condition, Field, Search, Update};
+use goeswith_events::{Bounds, Category, Condition, Field, ModelNumber, Search, point_id};
+use goeswith_index::{Update, VectorSource};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::api::Shop;
-use crate::index::{Backend, MODEL, SHAPE, found, update};
+use crate::index::{Backend, MODEL, SHAPE, found, removal, selected_in_memory, update};
+use crate::support::id;
 
-fn amendment(Update { change, id, source, point }: Update) -> Amendment {
-    let point = point.unwrap();
-    Amendment { change, id, source, category: point.category, attributes: point.attributes }
+fn keeping_vectors(mut update: Update) -> Update {
+    update.content.as_mut().unwrap().embedding = None;
+    update
 }
 
 fn any_attributes(random: &mut Xoshiro256PlusPlus) -> Value {
@@ -30,8 +31,10 @@ fn any_attributes(random: &mut Xoshiro256PlusPlus) -> Value {
 }
 
 #[tokio::test]
-async fn an_amended_index_answers_as_a_rewritten_one_does() {
-    let (backend, rewritten, mut random) = (Backend::new(None), ModelNumber(2), Xoshiro256PlusPlus::seed_from_u64(0));
+async fn an_index_that_kept_its_vectors_answers_as_a_rewritten_one_does_and_as_conditions_do_in_memory() {
+    let backend = Backend::embedded();
+    let rewritten = ModelNumber(2);
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
     let round = |round: i64, attributes: &mut dyn FnMut() -> Value| {
         let item = |at: i64| Update { change: 10 * round + at, ..update(at, &at.to_string(), at as f32, attributes()) };
         Vec::from_iter((1..9).map(item))
@@ -43,16 +46,17 @@ async fn an_amended_index_answers_as_a_rewritten_one_does() {
     let conditions = [
         !Condition::Points(Vec::new()),
         Condition::Number(field(&["price"]), Bounds { gt: Some(2.0), ..Bounds::default() }),
-        Condition::Flag(Field::IN_STOCK, false),
-        text(Field::GROUP, "g"),
+        Condition::Missing(field(&["price"])),
+        Condition::Flag(Field::InStock, false),
+        text(Field::Group, "g"),
         text(field(&["fit"]), "slim"),
         text(field(&["fit", "cut"]), "slim"),
-        text(Field::GENDER, "unisex"),
+        text(Field::Gender, "unisex"),
     ];
     for number in 1..=12 {
         let updates = round(number, &mut || any_attributes(&mut random));
-        assert!(index.amend(MODEL, updates.iter().cloned().map(amendment).collect()).await.unwrap().is_empty());
-        index.write(rewritten, updates).await.unwrap();
+        index.write(MODEL, updates.iter().cloned().map(keeping_vectors).collect()).await.unwrap();
+        index.write(rewritten, updates.clone()).await.unwrap();
         if number % 4 == 0 {
             index.close().await.unwrap();
             index = backend.open().await;
@@ -60,31 +64,53 @@ async fn an_amended_index_answers_as_a_rewritten_one_does() {
         }
         for condition in &conditions {
             let search = || Search { style: vec![1.0, 0.0], conditions: vec![condition.clone()], limit: 10 };
-            let amended = index.search(MODEL, search()).await.unwrap();
-            assert_eq!(amended, index.search(rewritten, search()).await.unwrap(), "round {number}, {condition:?}");
+            let kept = index.search(MODEL, search()).await.unwrap();
+            assert_eq!(kept, index.search(rewritten, search()).await.unwrap(), "round {number}, {condition:?}");
+            let kept: String = kept.iter().map(|hit| hit.id.as_str()).collect();
+            assert_eq!(kept, selected_in_memory(updates.iter().rev(), condition), "round {number}, {condition:?}");
         }
     }
 }
 
 #[tokio::test]
-async fn a_point_that_is_missing_or_from_another_photo_is_not_amended() {
-    let backend = Backend::new(None);
+async fn one_write_can_keep_replace_and_remove_vectors() {
+    let backend = Backend::embedded();
+    let items = vec![update(1, "a", 0.3, json!({})), update(2, "b", 0.2, json!({})), update(3, "c", 0.1, json!({}))];
+    let index = backend.with(items).await;
+    let sold_out = keeping_vectors(update(6, "a", 0.0, json!({"in_stock": false})));
+    index.write(MODEL, vec![update(4, "c", 0.9, json!({})), removal(5, "b"), sold_out]).await.unwrap();
+    assert_eq!(found(&*index, MODEL, Vec::new()).await, "ca");
+    assert_eq!(found(&*index, MODEL, vec![Condition::Flag(Field::InStock, true)]).await, "c");
+    assert_eq!(index.newest_change(MODEL).await.unwrap(), Some(6));
+}
+
+#[tokio::test]
+async fn vectors_that_are_missing_or_from_another_photo_cannot_be_kept() {
+    let backend = Backend::embedded();
     let index = backend.with(vec![update(1, "a", 0.2, json!({})), update(2, "b", 0.1, json!({}))]).await;
-    let sold_out = |change, item| amendment(update(change, item, 0.0, json!({"in_stock": false})));
-    let amendments = vec![sold_out(3, "a"), Amendment { source: "other".into(), ..sold_out(4, "b") }, sold_out(5, "c")];
-    let others = index.amend(MODEL, amendments).await.unwrap();
-    assert_eq!(Vec::from_iter(others.iter().map(|other| other.change)), [4, 5]);
-    assert_eq!(found(&*index, MODEL, vec![Condition::Flag(Field::IN_STOCK, true)]).await, "b");
-    assert_eq!(index.newest_change(MODEL).await.unwrap(), Some(3));
+    let tops = Category::new("tops").unwrap();
+    let ids = ["a", "unknown"].map(|item| point_id(&id(item)));
+    let sources = index.vector_sources(MODEL, &ids).await.unwrap();
+    assert_eq!(Vec::from_iter(sources), [(ids[0], VectorSource::new(&tops, "photo"))]);
+
+    let sold_out = |change, item| keeping_vectors(update(change, item, 0.0, json!({"in_stock": false})));
+    let mut from_another_photo = sold_out(4, "b");
+    from_another_photo.content.as_mut().unwrap().source = VectorSource::new(&tops, "another photo");
+    for wrong in [from_another_photo, sold_out(4, "unknown")] {
+        let error = index.write(MODEL, vec![sold_out(3, "a"), wrong]).await.unwrap_err();
+        assert!(error.is_transient() && error.to_string().contains("no vectors to keep"), "{error}");
+        assert_eq!(found(&*index, MODEL, vec![Condition::Flag(Field::InStock, true)]).await, "ab");
+        assert_eq!(index.newest_change(MODEL).await.unwrap(), Some(2));
+    }
 }
 
 #[tokio::test]
 async fn a_rule_that_all_met_holds_against_the_first_item_that_does_not() {
-    let backend = Backend::new(None);
-    let adult = || vec![Condition::Text(Field::AGE_GROUP, vec!["adult".into()])];
+    let backend = Backend::embedded();
+    let adult = || vec![Condition::Text(Field::AgeGroup, vec!["adult".into()])];
     let index = backend.with(vec![update(1, "a", 0.2, json!({})), update(2, "b", 0.1, json!({}))]).await;
     assert_eq!(found(&*index, MODEL, adult()).await, "ab");
-    index.amend(MODEL, vec![amendment(update(3, "a", 0.0, json!({"age_group": "kids"})))]).await.unwrap();
+    index.write(MODEL, vec![keeping_vectors(update(3, "a", 0.0, json!({"age_group": "kids"})))]).await.unwrap();
     assert_eq!(found(&*index, MODEL, adult()).await, "b");
     index.close().await.unwrap();
     let index = backend.open().await;

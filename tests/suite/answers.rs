@@ -56,8 +56,8 @@ async fn an_idempotency_key_holds_across_replicas() {
     let Some(url) = postgres_url().await else { return };
     let folder = tempfile::tempdir().unwrap();
     let replica = |name, roles| Setup::new(folder.path().join(name)).with("catalog.url", &url).with("roles", roles);
-    let (mut first, second) =
-        (replica("first", "intake").serve().await, replica("second", "api,indexer").serve().await);
+    let mut first = replica("first", "intake").serve().await;
+    let second = replica("second", "api,indexer").serve().await;
     a_request_that_is_sent_again_undoes_nothing(&mut first, async || second).await;
 }
 

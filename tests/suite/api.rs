@@ -28,7 +28,8 @@ impl Shop {
     }
 
     pub async fn open_with(settings: impl FnOnce(Setup) -> Setup) -> Self {
-        let (folder, host) = (tempfile::tempdir().unwrap(), photo_host().await);
+        let folder = tempfile::tempdir().unwrap();
+        let host = photo_host().await;
         let setup = settings(Setup::new(folder.path()).with("photos.hosts", &host));
         Self { daemon: setup.serve().await, setup, host, _folder: folder }
     }
@@ -56,7 +57,8 @@ async fn matches_follow_the_default_rules_and_each_can_be_lifted() {
         shoe("own-group", 0, json!({"group": "set"})),
         embargoed,
     ]);
-    let (daemon, status) = (&shop.daemon, shop.daemon.apply(events).await);
+    let daemon = &shop.daemon;
+    let status = shop.daemon.apply(events).await;
     assert_eq!(status["items"], json!({"indexed": 8, "pending": 0, "inactive": 1, "failed": 0}));
     assert_eq!(
         daemon.metric("goeswith_photos_total{outcome=\"encoded\"}").await,

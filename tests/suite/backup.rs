@@ -1,22 +1,25 @@
 //! Copies of a catalog, and an index that others have tampered with.
 
-use goeswith::catalog::{Catalog, ModelNumber};
+use goeswith::catalog::Catalog;
 use goeswith::synthetic::Shop;
+use goeswith_events::ModelNumber;
 use qdrant_client::Qdrant;
 use qdrant_client::qdrant::{Condition, DeletePointsBuilder, Filter};
 use serde_json::json;
 
 use crate::support::daemon::Setup;
-use crate::support::{Site, accepted, eventually, on_both_catalogs, service, unique};
+use crate::support::{Site, accepted, eventually, on_both_catalogs, qdrant_url, unique};
 
 on_both_catalogs!(a_copy_holds_everything_there_and_back, a_backup_taken_under_writes_is_of_one_moment);
 
 async fn contents(catalog: &Catalog) -> String {
-    let (changes, outfits) = (catalog.changes(0, 1000).await.unwrap(), catalog.outfits().await.unwrap());
-    let frames = catalog.frames(&[&changes[0].item.as_ref().unwrap().photo]).await.unwrap();
-    let (rejects, file) = (catalog.rejected_events(0..=9, 9).await, catalog.model_file(ModelNumber::UNTRAINED).await);
+    let changes = catalog.changes(0, 1000).await.unwrap();
+    let outfits = catalog.outfits().await.unwrap();
+    let thumbnails = catalog.thumbnails(&[&changes[0].item.as_ref().unwrap().photo]).await.unwrap();
+    let rejects = catalog.rejected_events(0..=9, 9).await;
+    let file = catalog.model_file(ModelNumber::UNTRAINED).await;
     format!(
-        "{changes:?} {outfits:?} {frames:?} {:?} {:?} {:?}",
+        "{changes:?} {outfits:?} {thumbnails:?} {:?} {:?} {:?}",
         rejects.unwrap(),
         file.unwrap(),
         catalog.status().await.unwrap()
@@ -24,11 +27,12 @@ async fn contents(catalog: &Catalog) -> String {
 }
 
 async fn a_copy_holds_everything_there_and_back(there: Site) {
-    let (first, back) = (Site::new(None).await, Site::new(None).await);
+    let first = Site::new(None).await;
+    let back = Site::new(None).await;
     Shop { variants: 6, ..Shop::SMALL }.fill(&first.catalog).await.unwrap();
     let waiting = accepted(&json!({"type": "item.upsert", "id": "é'\"", "category": "new", "image": "a.jpg"}));
     let reject = |reason: &str| {
-        Err(goeswith::event::Rejected { origin: reason.into(), ..waiting.clone().unwrap().rejected(reason.into()) })
+        Err(goeswith_events::Rejected { origin: reason.into(), ..waiting.clone().unwrap().rejected(reason.into()) })
     };
     first.catalog.apply(&[waiting.clone(), reject("first")]).await.unwrap();
 
@@ -66,14 +70,16 @@ async fn a_backup_taken_under_writes_is_of_one_moment(site: Site) {
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn a_collection_that_is_emptied_or_dropped_is_rebuilt() {
-    let Some(url) = service("TEST_QDRANT_URL") else { return };
-    let (site, alias) = (Site::new(None).await, unique("goeswith_test"));
+    let url = qdrant_url();
+    let site = Site::new(None).await;
+    let alias = unique("goeswith_test");
     Shop { outfits: 0, ..Shop::SMALL }.fill(&site.catalog).await.unwrap();
     let setup = Setup::new(&site.settings.data_dir).with("qdrant.url", &url).with("qdrant.alias", &alias);
     let daemon = setup.with("qdrant.shards", 2).with("qdrant.replicas", 1).serve().await;
-    let (client, collection) =
-        (Qdrant::from_url(&url).skip_compatibility_check().build().unwrap(), format!("{alias}-model-0"));
+    let client = Qdrant::from_url(&url).skip_compatibility_check().build().unwrap();
+    let collection = format!("{alias}-model-0");
     let is_whole = async || {
         let (_, reply) = daemon.post("/v1/matches", json!({"items": [Shop::id(0, 0, 0)], "limit": 500})).await;
         let has_alias = client.collection_info(&alias).await.is_ok();

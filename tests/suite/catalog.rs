@@ -1,9 +1,9 @@
 //! One suite for SQLite and PostgreSQL.
 
-use goeswith::catalog::{Catalog, Choice, Claim, Encoded, IndexProgress, ItemState, ModelNumber, NewModel};
-use goeswith::event::{Received, Rejected};
+use goeswith::catalog::{Catalog, Choice, Claim, Encoded, IndexProgress, ItemState, NewModel};
 use goeswith::fault::Fault;
 use goeswith::photo::{Cause, PhotoHash};
+use goeswith_events::{ModelNumber, Received, Rejected};
 use jiff::Timestamp;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -72,7 +72,8 @@ fn any_event() -> impl Strategy<Value = Value> {
 async fn shuffled_and_duplicated_events_give_the_same_catalog(site: Site) {
     let ordered = Site::new(None).await;
     let mut runner = TestRunner::deterministic();
-    let (mut in_order, mut names) = (Vec::<Received>::new(), Vec::new());
+    let mut in_order = Vec::<Received>::new();
+    let mut names = Vec::new();
     for case in 0..400 {
         names.push(format!("case-{case}"));
         for (second, mut event) in (1..).zip(vec(any_event(), 1..10).new_tree(&mut runner).unwrap().current()) {
@@ -111,10 +112,10 @@ async fn a_result_counts_only_if_the_item_still_names_that_photo(Site { catalog,
     let all = ["first", "second", "third"].map(|photo| PhotoHash::of(photo.as_bytes()));
     assert_eq!(catalog.known_photos(&all.each_ref()).await.unwrap(), [all[2].clone()].into());
 
-    let change = catalog.lineup().await.unwrap().change;
+    let change = catalog.meta().await.unwrap().change;
     apply(&catalog, &[upsert("a", "third")]).await;
     assert_eq!(
-        (claim(&catalog).await, catalog.lineup().await.unwrap().change),
+        (claim(&catalog).await, catalog.meta().await.unwrap().change),
         (Vec::new(), change),
         "a repeat changes nothing"
     );
@@ -131,8 +132,8 @@ async fn only_a_lasting_cause_fails_an_item_and_even_that_is_looked_at_again(
         claim(&catalog).await.into_iter().map(|claim| (claim.clone(), Err(cause(&claim).because("why\0")))),
     );
     catalog.finish_photos(&outcomes, &[]).await.unwrap();
-    let (down, gone) =
-        (catalog.item(&id("down")).await.unwrap().unwrap(), catalog.item(&id("gone")).await.unwrap().unwrap());
+    let down = catalog.item(&id("down")).await.unwrap().unwrap();
+    let gone = catalog.item(&id("gone")).await.unwrap().unwrap();
     assert_eq!((down.state, gone.state), (ItemState::Pending, ItemState::Failed));
     assert!(gone.reason.unwrap().starts_with("why"));
 
@@ -253,11 +254,12 @@ async fn a_model_goes_live_only_with_a_ready_index_and_a_rollback_holds(Site { c
     assert!(catalog.promote(&lease, first).await.unwrap());
 
     assert_eq!(catalog.activate(ModelNumber(0)).await.unwrap(), Choice::Made { is_held: true });
-    let (second, third) = (add().await, add().await);
-    assert_eq!(catalog.lineup().await.unwrap().next, Some(ModelNumber(0)));
+    let second = add().await;
+    let third = add().await;
+    assert_eq!(catalog.meta().await.unwrap().next, Some(ModelNumber(0)));
     catalog.release_hold().await.unwrap();
     let fourth = add().await;
-    assert_eq!(catalog.lineup().await.unwrap().next, Some(fourth));
+    assert_eq!(catalog.meta().await.unwrap().next, Some(fourth));
 
     catalog.prune_models(2).await.unwrap();
     let kept = catalog.models(ModelNumber::MAX, 9).await.unwrap().into_iter().filter(|model| model.has_file);

@@ -26,11 +26,7 @@ async fn a_merchandiser_can_do_everything_at_phone_width_and_text_stays_text() {
     let daemon = setup.with("http.read_token", "read-0123456789abcdef").serve().await;
     daemon.send(daemon.client.post(format!("{}/v1/events", daemon.url)).bearer_auth(TOKEN).body(MARKUP)).await;
 
-    let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
-    browser
-        .call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": phone}))
-        .await
-        .unwrap();
+    browser.set_screen_size(360, 740).await;
     let sees = async |text: &str| {
         browser.wait_for_text(text).await;
         let page =
@@ -77,7 +73,7 @@ async fn a_merchandiser_can_do_everything_at_phone_width_and_text_stays_text() {
 
     // In no outfit, so all of its looks are new ones.
     let newcomer = json!({"type": "item.upsert", "id": "new", "category": "c0", "image": file});
-    let newcomer = accepted(&newcomer).map(|accepted| goeswith::event::Accepted { imported: true, ..accepted });
+    let newcomer = accepted(&newcomer).map(|accepted| goeswith_events::Accepted { imported: true, ..accepted });
     site.catalog.apply(&[newcomer]).await.unwrap();
     sees(&format!("{} items", Shop::SMALL.items() + 1)).await;
     browser.open(&format!("{}/#/item?id=new", daemon.url)).await;
@@ -85,8 +81,9 @@ async fn a_merchandiser_can_do_everything_at_phone_width_and_text_stays_text() {
     sees("The next model will learn from it").await;
     assert_eq!(site.catalog.looks_with(&crate::support::id("new"), 9).await.unwrap()[0].1.len(), 3);
 
-    // Beside replies that refuse, the log would have any script's error and any request that the policy blocked.
-    let log = browser.call("/se/log", json!({"type": "browser"})).await.unwrap();
-    let errors = log.as_array().unwrap().iter().filter(|entry| entry["source"] != "network");
-    assert_eq!(json!(Vec::from_iter(errors)), json!([]));
+    // The API's refusals are logged as network errors. Any other error is a script's, or a request that the content
+    // security policy blocked.
+    let mut errors = browser.logged_errors().await;
+    errors.retain(|entry| entry.source.as_deref() != Some("network"));
+    assert!(errors.is_empty(), "{errors:?}");
 }

@@ -24,18 +24,19 @@ async fn connect(daemon: &Daemon, sent: &str) -> TcpStream {
     stream
 }
 
-/// What the daemon says before it closes the connection.
-async fn last_words(mut stream: TcpStream) -> String {
-    let mut said = Vec::new();
-    let _ = tokio::time::timeout(patience(), stream.read_to_end(&mut said)).await.expect("it stays open");
-    String::from_utf8(said).unwrap()
+/// What the daemon sends before it closes the connection.
+async fn read_until_closed(mut stream: TcpStream) -> String {
+    let mut received = Vec::new();
+    let _ = tokio::time::timeout(patience(), stream.read_to_end(&mut received)).await.expect("it stays open");
+    String::from_utf8(received).unwrap()
 }
 
+/// The start of a request whose body never arrives.
 fn stalled(path: &str, declared: usize) -> String {
     format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {declared}\r\n\r\n{{")
 }
 
-/// With no encoder, whose weights would blur the memory that it takes.
+/// A daemon without an encoder, whose weights would hide small changes in memory use.
 async fn api_only() -> Shop {
     Shop::open_with(|setup| setup.with("roles", "api,indexer")).await
 }
@@ -43,7 +44,8 @@ async fn api_only() -> Shop {
 #[tokio::test]
 async fn idle_connections_take_little_memory() {
     let shop = api_only().await;
-    let (before, mut idle) = (shop.daemon.megabytes(), Vec::new());
+    let before = shop.daemon.megabytes();
+    let mut idle = Vec::new();
     for _ in 0..600 {
         idle.push(connect(&shop.daemon, "GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n").await);
         idle.last_mut().unwrap().read_u8().await.unwrap();
@@ -61,7 +63,7 @@ async fn a_client_that_keeps_the_daemon_waiting_is_cut_off() {
         ("GET /health/live HTTP/1.1\r\nHost: localhost\r\n\r\n", "HTTP/1.1 200"),
         (&stalled("/v1/events", 2), "HTTP/1.1 408"),
     ] {
-        assert!(last_words(connect(&shop.daemon, sent).await).await.starts_with(reply), "{sent}");
+        assert!(read_until_closed(connect(&shop.daemon, sent).await).await.starts_with(reply), "{sent}");
     }
 }
 
@@ -74,15 +76,16 @@ async fn past_the_limit_the_longest_idle_connection_makes_room() {
     for _ in 0..20 {
         idle.push(connect(&shop.daemon, "").await);
     }
-    assert_eq!(last_words(idle.remove(0)).await, "");
+    assert_eq!(read_until_closed(idle.remove(0)).await, "");
     let request = "GET /v1/status HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
-    assert!(last_words(connect(&shop.daemon, request).await).await.starts_with("HTTP/1.1 200"));
+    assert!(read_until_closed(connect(&shop.daemon, request).await).await.starts_with("HTTP/1.1 200"));
 }
 
 #[tokio::test]
 async fn stalled_requests_get_nobody_else_refused() {
     let shop = api_only().await;
-    let (daemon, mut waiting) = (&shop.daemon, Vec::new());
+    let daemon = &shop.daemon;
+    let mut waiting = Vec::new();
     for number in 0..540 {
         let request = if number < 20 { stalled("/v1/events", 16 << 20) } else { stalled("/v1/matches", 2) };
         waiting.push(connect(daemon, &request).await);
@@ -96,7 +99,8 @@ async fn stalled_requests_get_nobody_else_refused() {
 #[tokio::test]
 async fn a_query_past_its_limits_is_refused_before_it_takes_memory() {
     let shop = api_only().await;
-    let (daemon, before) = (&shop.daemon, shop.daemon.megabytes());
+    let daemon = &shop.daemon;
+    let before = daemon.megabytes();
     let numbers =
         |attributes| Map::from_iter((0..attributes).map(|name| (format!("a{name}"), (0..1000).collect::<Value>())));
     let categories = Vec::from_iter((0..100).map(|number| format!("c{number}")));
@@ -110,7 +114,8 @@ async fn a_query_past_its_limits_is_refused_before_it_takes_memory() {
     assert!(daemon.megabytes() < before + 100);
 }
 
-/// How many of the `flood` have been answered by the time that `ordinary` is. It starts once the first of them is.
+/// Sends the requests of `flood`, and `ordinary` once the first of them is answered. Returns how many of them are
+/// answered before `ordinary` is.
 async fn answered_first<F: Future>(
     flood: impl Iterator<Item = F>,
     ordinary: impl Future<Output = (u16, Value)>,
@@ -180,7 +185,7 @@ async fn huge_photos_do_not_hold_up_an_ordinary_one() {
     assert!(answered_first(flood, upload(photo([200, 0, 0], 0))).await < 8);
 }
 
-fn at(host: &str, id: usize) -> Value {
+fn item_on_host(host: &str, id: usize) -> Value {
     json!({"type": "item.upsert", "id": id, "category": "tops", "image": format!("http://{host}/{}", id % 200)})
 }
 
@@ -199,7 +204,7 @@ async fn a_host_that_answers_429_is_left_alone_for_as_long_as_it_asks() {
     };
     let host = serve(Router::new().fallback(answer)).await;
     let shop = Shop::open_with(|setup| setup.with("photos.hosts", &host)).await;
-    assert_eq!(shop.daemon.apply((0..100).map(|id| at(&host, id)).collect()).await["items"]["indexed"], 100);
+    assert_eq!(shop.daemon.apply((0..100).map(|id| item_on_host(&host, id)).collect()).await["items"]["indexed"], 100);
     let refused = asked.lock().unwrap().len() - 100;
     assert!((1..=4).contains(&refused), "{refused} were refused");
 }
@@ -211,7 +216,7 @@ async fn a_host_that_is_down_is_paused_before_it_is_asked_for_every_photo() {
     let down = async move || (StatusCode::SERVICE_UNAVAILABLE, count.fetch_add(1, Ordering::Relaxed).to_string());
     let host = serve(Router::new().fallback(down)).await;
     let shop = Shop::open_with(|setup| setup.with("photos.hosts", &host)).await;
-    shop.daemon.post("/v1/events", (0..200).map(|id| at(&host, id)).collect()).await;
+    shop.daemon.post("/v1/events", (0..200).map(|id| item_on_host(&host, id)).collect()).await;
     eventually(async || shop.daemon.log().contains("pausing a photo host").then_some(()).ok_or(())).await;
     assert!(asked.load(Ordering::Relaxed) < 100);
 }
@@ -230,9 +235,9 @@ async fn silent_hosts_hold_up_only_their_own_photos() {
             std::future::pending::<()>().await
         };
         let silent = serve(Router::new().fallback(never)).await;
-        shop.daemon.post("/v1/events", (0..50).map(|id| at(&silent, 50 * number + id)).collect()).await;
+        shop.daemon.post("/v1/events", (0..50).map(|id| item_on_host(&silent, 50 * number + id)).collect()).await;
     }
     eventually(async || (waiting.load(Ordering::Relaxed) >= 32).then_some(()).ok_or(())).await;
-    shop.daemon.post("/v1/events", at(&shop.host, 1000)).await;
+    shop.daemon.post("/v1/events", item_on_host(&shop.host, 1000)).await;
     shop.daemon.status_when(|status| status["items"]["indexed"] == 1).await;
 }

@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use goeswith::event::{Event, ItemHistory};
-use goeswith::intake::{body, files};
-use goeswith::recommend::{MatchesRequest, filter};
+use goeswith::intake::body;
+use goeswith::recommend::MatchesRequest;
+use goeswith_events::{Event, ItemHistory};
+use goeswith_feeds::{Entry, FeedFile};
+use goeswith_model::ranking::filter;
 use jiff::Timestamp;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
@@ -45,19 +47,24 @@ fn mutated(random: &mut Xoshiro256PlusPlus, pieces: &[&str]) -> Vec<u8> {
 #[test]
 fn no_input_makes_a_parser_panic_and_an_accepted_event_can_be_read_again() {
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let (end, pieces) = (Instant::now() + Duration::from_secs(seconds), Vec::from_iter(PIECES.split(' ')));
-    let (mut random, file) = (Xoshiro256PlusPlus::seed_from_u64(seconds), tempfile::NamedTempFile::new().unwrap());
-    let (mut inputs, mut events, mut filters, mut history) = (0_u64, 0, 0, ItemHistory::default());
+    let end = Instant::now() + Duration::from_secs(seconds);
+    let pieces = Vec::from_iter(PIECES.split(' '));
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seconds);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut history = ItemHistory::default();
+    let mut inputs = 0_u64;
+    let mut events = 0;
+    let mut filters = 0;
     while inputs < 50_000 || Instant::now() < end {
         let bytes = mutated(&mut random, &pieces);
         let records = body::split(&bytes.clone().into()).unwrap_or_default();
         let mut received = Vec::from_iter(records.iter().map(|record| body::read(record, 0, Timestamp::UNIX_EPOCH)));
-        if inputs % 20 == 0 {
+        if inputs.is_multiple_of(20) {
             std::fs::write(&file, &bytes).unwrap();
             let entries =
-                files::open(file.path(), &Default::default()).and_then(|file| file.entries(&Default::default()));
+                FeedFile::open(file.path(), &Default::default()).and_then(|file| file.entries(&Default::default()));
             for entry in entries.into_iter().flatten().flatten() {
-                if let files::Entry::Event(event, _) = entry {
+                if let Entry::Event { received: event, .. } = entry {
                     received.push(event);
                 }
             }
@@ -71,7 +78,7 @@ fn no_input_makes_a_parser_panic_and_an_accepted_event_can_be_read_again() {
             events += 1;
         }
         let request = serde_json::from_slice::<MatchesRequest>(&bytes);
-        filters += u32::from(request.is_ok_and(|request| filter::conditions(&request.filter).is_ok()));
+        filters += u32::from(request.is_ok_and(|request| filter::conditions(&request.options.filter).is_ok()));
         inputs += 1;
     }
     println!("{inputs} inputs, which gave {events} valid events and {filters} valid filters");

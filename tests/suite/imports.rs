@@ -140,7 +140,8 @@ async fn a_price_that_could_be_misread_is_rejected() {
 #[tokio::test]
 async fn rows_that_lose_to_newer_events_are_shown_with_the_way_to_make_them_win() {
     let shop = Shop::open().await;
-    let (good, yesterday) = (table("abc"), ["--as-of", "2020-01-01T00:00:00Z"]);
+    let good = table("abc");
+    let yesterday = ["--as-of", "2020-01-01T00:00:00Z"];
     shop.import("feed.csv", &good, &yesterday).await.unwrap();
     shop.import("feed.csv", &table("ab").replacen("129.90", "1.00", 1), &["--full", "--yes"]).await.unwrap();
     let said = shop.import("feed.csv", &good, &yesterday).await.unwrap();

@@ -20,7 +20,9 @@ use crate::support::{Site, eventually, service, skip};
 
 #[tokio::test]
 async fn every_compression_a_tombstone_and_a_bad_record_are_taken_in_once() {
-    let (topic, folder, host) = (Topic::new(), tempfile::tempdir().unwrap(), photo_host().await);
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let host = photo_host().await;
     let setup = topic.setup(folder.path()).with("photos.hosts", &host).with("kafka.properties.client.rack", "0123");
     let mut daemon = setup.serve().await;
     topic.send("none", "bad", Some("{oops")).await;
@@ -49,14 +51,14 @@ async fn every_compression_a_tombstone_and_a_bad_record_are_taken_in_once() {
 async fn published_files_survive_a_kill_with_few_photos_encoded_twice() {
     const ITEMS: u8 = 120;
     const ENCODED: &str = "goeswith_photos_total{outcome=\"encoded\"}";
-    let (topic, folder, host) = (Topic::new(), tempfile::tempdir().unwrap(), photo_host().await);
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let host = photo_host().await;
     let setup = topic.setup(&folder.path().join("data")).with("photos.hosts", &host).with("vision.batch_size", 4);
-    let (items, outfits) = (folder.path().join("items.csv"), folder.path().join("outfits.csv"));
-    std::fs::write(
-        &items,
-        (0..ITEMS).fold("id,category,image\n".to_owned(), |table, id| table + &format!("{id},c{},{id}\n", id % 2)),
-    )
-    .unwrap();
+    let items = folder.path().join("items.csv");
+    let outfits = folder.path().join("outfits.csv");
+    let rows = String::from_iter((0..ITEMS).map(|id| format!("{id},c{},{id}\n", id % 2)));
+    std::fs::write(&items, format!("id,category,image\n{rows}")).unwrap();
     std::fs::write(&outfits, "outfit,item\n1,0\n1,1\n").unwrap();
     let base = format!("http://{host}/");
     setup.run(&["publish", "--photo-base", &base, items.to_str().unwrap(), outfits.to_str().unwrap()]).await.unwrap();
@@ -73,7 +75,8 @@ async fn published_files_survive_a_kill_with_few_photos_encoded_twice() {
 
 #[tokio::test]
 async fn an_event_that_was_read_but_not_committed_is_read_again() {
-    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
     let setup = topic.setup(folder.path()).with("kafka.properties.auto.commit.interval.ms", 100);
     let mut daemon = setup.serve().await;
     topic.send("none", "key", Some(&outfit("first"))).await;
@@ -106,11 +109,12 @@ async fn an_event_that_was_read_but_not_committed_is_read_again() {
 fn committed(topic: &Topic) -> i64 {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", &topic.brokers).set("group.id", &topic.name);
-    let (onlooker, patience): (BaseConsumer, _) = (config.create().unwrap(), Duration::from_secs(30));
-    let count = onlooker.fetch_metadata(Some(&topic.name), patience).unwrap().topics()[0].partitions().len();
+    let observer: BaseConsumer = config.create().unwrap();
+    let timeout = Duration::from_secs(30);
+    let count = observer.fetch_metadata(Some(&topic.name), timeout).unwrap().topics()[0].partitions().len();
     let mut partitions = TopicPartitionList::new();
     partitions.add_partition_range(&topic.name, 0, count as i32 - 1);
-    let offsets = onlooker.committed_offsets(partitions, patience).unwrap().to_topic_map();
+    let offsets = observer.committed_offsets(partitions, timeout).unwrap().to_topic_map();
     offsets.values().filter_map(|offset| offset.to_raw()).filter(|&offset| offset > 0).sum()
 }
 
@@ -120,7 +124,8 @@ fn outfit(id: &str) -> String {
 
 #[tokio::test]
 async fn a_rejected_record_reaches_the_dead_letter_topic_as_it_came() {
-    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
     let letters = format!("{}.rejects", topic.name);
     let daemon = topic.setup(folder.path()).with("kafka.dead_letter_topic", &letters).serve().await;
     topic.send("none", "the key", Some("{oops")).await;
@@ -154,8 +159,10 @@ async fn a_rejected_record_reaches_the_dead_letter_topic_as_it_came() {
 async fn a_catalog_that_is_behind_its_group_reads_again_what_it_lacks() {
     // The mock cluster takes offsets from a group's members only.
     let Some(_) = service("TEST_KAFKA_BROKERS") else { return };
-    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
-    let (setup, backup) = (topic.setup(&folder.path().join("first")), folder.path().join("backup"));
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let setup = topic.setup(&folder.path().join("first"));
+    let backup = folder.path().join("backup");
     let mut daemon = setup.serve().await;
     topic.send("none", "key", Some(&outfit("before"))).await;
     daemon.status_when(|status| status["outfits"] == 1).await;
@@ -188,7 +195,8 @@ async fn a_catalog_that_is_behind_its_group_reads_again_what_it_lacks() {
 #[tokio::test]
 async fn tls_and_scram_work_and_a_wrong_password_is_explained_but_not_shown() {
     let Some((brokers, authority)) = service("TEST_KAFKA_SCRAM_BROKERS").zip(service("TEST_KAFKA_CA")) else { return };
-    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
     let properties = [
         ("security.protocol", "SASL_SSL"),
         ("sasl.mechanism", "SCRAM-SHA-512"),
@@ -205,7 +213,8 @@ async fn tls_and_scram_work_and_a_wrong_password_is_explained_but_not_shown() {
         "{refusal}"
     );
 
-    let (setup, file) = (setup.with("kafka.properties.sasl.password", "testing"), folder.path().join("events.jsonl"));
+    let setup = setup.with("kafka.properties.sasl.password", "testing");
+    let file = folder.path().join("events.jsonl");
     std::fs::write(&file, outfit("secure")).unwrap();
     setup.run(&["publish", file.to_str().unwrap()]).await.unwrap();
     setup.serve().await.status_when(|status| status["outfits"] == 1).await;
@@ -238,7 +247,8 @@ async fn a_broker_that_the_system_trusts_needs_no_setting() {
 
 #[tokio::test]
 async fn intake_goes_on_after_a_fatal_error_of_the_dead_letter_producer() {
-    let (cluster, folder) = (MockCluster::new(1).unwrap(), tempfile::tempdir().unwrap());
+    let cluster = MockCluster::new(1).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let topic = Topic::on(&cluster, "events");
     cluster.create_topic("rejects", 1, 1).unwrap();
     topic.send("none", "key", Some("{oops")).await;
@@ -253,15 +263,16 @@ async fn intake_goes_on_after_a_fatal_error_of_the_dead_letter_producer() {
 async fn the_lag_of_a_transactional_topic_reaches_zero() {
     // The mock cluster writes no markers.
     let Some(brokers) = service("TEST_KAFKA_BROKERS") else { return };
-    let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
-    let patience = Duration::from_secs(60);
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let timeout = Duration::from_secs(60);
     let producer: FutureProducer =
         ClientConfig::new().set("bootstrap.servers", brokers).set("transactional.id", &topic.name).create().unwrap();
-    producer.init_transactions(patience).unwrap();
+    producer.init_transactions(timeout).unwrap();
     for (id, commits) in [("committed", true), ("aborted", false)] {
         producer.begin_transaction().unwrap();
-        producer.send(FutureRecord::to(&topic.name).key("key").payload(&outfit(id)), patience).await.unwrap();
-        if commits { producer.commit_transaction(patience) } else { producer.abort_transaction(patience) }.unwrap();
+        producer.send(FutureRecord::to(&topic.name).key("key").payload(&outfit(id)), timeout).await.unwrap();
+        if commits { producer.commit_transaction(timeout) } else { producer.abort_transaction(timeout) }.unwrap();
     }
     let daemon = topic.setup(folder.path()).serve().await;
     daemon.status_when(|status| status["outfits"] == 1).await;

@@ -10,18 +10,19 @@ use crate::support::eventually;
 const READ: &str = "read-0123456789abcdef";
 const WRITE: &str = "write-0123456789abcdef";
 
-/// The files in `folder` that hold `text`.
-fn holding(folder: &Path, text: &str) -> String {
+/// The paths of the files in `folder` that contain `text`, one on each line.
+fn files_containing(folder: &Path, text: &str) -> String {
     let grep = std::process::Command::new("grep").args(["-rlF", text]).arg(folder).output().unwrap();
     String::from_utf8(grep.stdout).unwrap()
 }
 
 #[tokio::test]
 async fn no_file_holds_a_purged_item_for_long() {
-    // The index compresses its payloads, which leaves only text with no repeats as it is.
+    // The index compresses its payloads. Text with no repeats comes through unchanged, so it can be searched for.
     const SECRET: &str = "Zq7xK9wVj3";
     let shop = Shop::open().await;
-    let (daemon, folder) = (&shop.daemon, &shop.setup.data_dir);
+    let daemon = &shop.daemon;
+    let folder = &shop.setup.data_dir;
     let others = (0..20).map(|number| shop.item(&format!("other-{number}"), "shoes", 1, json!({"title": "Plain"})));
     let secret = |id| shop.item(id, SECRET, format!("2?{SECRET}"), json!({"title": SECRET}));
     daemon
@@ -29,13 +30,13 @@ async fn no_file_holds_a_purged_item_for_long() {
         .await;
     daemon.apply(json!([{"type": "item.patch", "id": "live", "attributes": {"note": SECRET}}, {"type": "item.delete", "id": "deleted"}])).await;
     daemon.post("/v1/events", json!({"type": "item.patch", "id": "live", "title": SECRET})).await;
-    let before = holding(folder, SECRET);
+    let before = files_containing(folder, SECRET);
     assert!(before.contains("catalog.sqlite") && before.contains("index"), "{before}");
 
     daemon.apply(["live", "deleted"].map(|id| json!({"type": "item.delete", "id": id, "purge": true})).into()).await;
     eventually(async || {
         assert_eq!(daemon.match_ids(json!({"items": ["top"], "limit": 50})).await.len(), 20, "it serves throughout");
-        let files = holding(folder, SECRET);
+        let files = files_containing(folder, SECRET);
         if files.is_empty() { Ok(()) } else { Err(files) }
     })
     .await;
@@ -48,15 +49,15 @@ async fn the_read_token_sees_no_inactive_item_signature_path_or_private_host() {
         let headers = [(reqwest::header::AUTHORIZATION, format!("Bearer {token}").parse().unwrap())];
         goeswith::tls::http_client().no_proxy().default_headers(headers.into_iter().collect()).build().unwrap()
     };
-    let at = |id, image| json!({"type": "item.upsert", "id": id, "category": "bags", "image": image});
+    let bag = |id, image| json!({"type": "item.upsert", "id": id, "category": "bags", "image": image});
     let mut embargoed = shop.item("embargoed", "tops", 0, json!({"title": "secret", "brand": "secret"}));
     embargoed["active"] = json!(false);
     let signed = shop.item("signed", "shoes", "1?signature=secret", json!({}));
     shop.daemon.client = client(WRITE);
-    let in_path = at("in-path", format!("http://{}/s--secret--/1.jpg", shop.host));
-    let file = at("file", "/srv/secret/a.jpg".to_owned());
+    let in_path = bag("in-path", format!("http://{}/s--secret--/1.jpg", shop.host));
+    let file = bag("file", "/srv/secret/a.jpg".to_owned());
     // The test's own photo host, by a name that the settings do not allow.
-    let private = at("private", format!("http://{}/1", shop.host.replace("127.0.0.1", "localhost")));
+    let private = bag("private", format!("http://{}/1", shop.host.replace("127.0.0.1", "localhost")));
     shop.daemon.apply(json!([embargoed, signed, file, private, in_path])).await;
     assert_eq!(shop.daemon.get("/v1/items/embargoed").await.0, 200);
     assert!(shop.daemon.get("/v1/items/signed").await.1["image"].as_str().unwrap().ends_with("signature=secret"));

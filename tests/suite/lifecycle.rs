@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use candle_core::{Device, Tensor};
-use goeswith::photo::Frame;
-use goeswith::vision::{self, FastCpu, Network, Plain, Weights};
+use goeswith_vision::Frame;
+use goeswith_vision::vgg16::{self, FastCpu, Network, Plain, Weights};
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::daemon::{Setup, WEIGHTS};
-use crate::support::{photo, postgres_url, service, unique};
+use crate::support::{photo, postgres_url, qdrant_url, unique};
 
 /// Imports a top and the named shoes, with their photos beside the file.
 async fn import(setup: &Setup, folder: &Path, shoes: &[&str]) {
@@ -28,7 +28,8 @@ async fn serve_and_ask(setup: &Setup) -> Vec<String> {
 }
 
 async fn the_index_converges_on_a_restored_catalog(setup: Setup, folder: &Path) {
-    let (catalog, backup) = (setup.data_dir.join("catalog.sqlite"), folder.join("backup"));
+    let catalog = setup.data_dir.join("catalog.sqlite");
+    let backup = folder.join("backup");
     import(&setup, folder, &["a"]).await;
     assert_eq!(serve_and_ask(&setup).await, ["a"]);
     std::fs::copy(&catalog, &backup).unwrap();
@@ -49,8 +50,9 @@ async fn the_embedded_index_is_rebuilt_for_a_restored_catalog_or_when_it_is_miss
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn a_servers_index_is_rebuilt_for_a_restored_catalog() {
-    let Some(url) = service("TEST_QDRANT_URL") else { return };
+    let url = qdrant_url();
     let folder = tempfile::tempdir().unwrap();
     let setup =
         Setup::new(folder.path().join("data")).with("qdrant.url", url).with("qdrant.alias", unique("goeswith_test"));
@@ -101,8 +103,12 @@ async fn the_daemon_exits_with_an_error_when_a_loop_dies_or_a_setting_is_wrong()
         ("kafka.broker", "x", "GOESWITH_KAFKA__BROKER"),
         ("training.contrastive.temperature", "0", "expected a number above 0"),
     ] {
-        let error =
-            Setup::new(folder.path()).with(key, value).run(&["serve", "--listen", "127.0.0.1:0"]).await.unwrap_err();
+        let error = Setup::new(folder.path())
+            .with("vision.network", "fast")
+            .with(key, value)
+            .run(&["serve", "--listen", "127.0.0.1:0"])
+            .await
+            .unwrap_err();
         assert!(error.contains(reason), "{error}");
     }
 }
@@ -114,23 +120,28 @@ async fn embed_writes_the_rows_of_the_plain_pass_in_order() {
     let photos = [photo([200, 0, 0], 0), photo([0, 90, 200], 399)];
     std::fs::write(path("z.png"), &photos[0]).unwrap();
     std::fs::write(path("a.png"), &photos[1]).unwrap();
-    Setup::new(folder.path()).run(&["embed", "--out", &path("out.npy"), &path("z.png"), &path("a.png")]).await.unwrap();
+    Setup::new(folder.path())
+        .with_vgg16()
+        .run(&["embed", "--out", &path("out.npy"), &path("z.png"), &path("a.png")])
+        .await
+        .unwrap();
 
-    let (weights, frames) = (Weights::open(&WEIGHTS).unwrap(), photos.map(|photo| Frame::decode(&photo).unwrap()));
+    let weights = Weights::open(&WEIGHTS).unwrap();
+    let frames = photos.map(|photo| Frame::decode(&photo).unwrap());
     let expected = Plain::new(&weights, &Device::Cpu).unwrap().forward(&frames).unwrap();
     let rows = Tensor::read_npy(path("out.npy")).unwrap().to_vec2::<f32>().unwrap();
-    assert!(rows.iter().zip(&expected).all(|(row, expected)| vision::cosine(row, &expected.fc7) > 0.9999));
-    assert!(rows.len() == 2 && vision::cosine(&rows[0], &expected[1].fc7) < 0.999);
+    assert!(rows.iter().zip(&expected).all(|(row, expected)| vgg16::cosine(row, &expected.fc7) > 0.9999));
+    assert!(rows.len() == 2 && vgg16::cosine(&rows[0], &expected[1].fc7) < 0.999);
 
     let again = [frames[1].clone(), Frame::decode(&frames[1].thumbnail()).unwrap()];
     let photos = FastCpu::new(&weights).forward(&again).unwrap();
-    assert!(vision::cosine(&photos[0].fc7, &photos[1].fc7) > 0.999, "a thumbnail is good enough");
+    assert!(vgg16::cosine(&photos[0].fc7, &photos[1].fc7) > 0.999, "a thumbnail is good enough");
 }
 
 #[tokio::test]
 async fn the_demo_learns_its_rule_and_keeps_serving() {
     let folder = tempfile::tempdir().unwrap();
-    let mut demo = Setup::new(folder.path()).launch("demo", "curl '").await;
+    let mut demo = Setup::new(folder.path()).with_vgg16().launch("demo", "curl '").await;
     let (_, reply) = demo.get("/v1/items/rust-striped-t-shirt/matches?limit=6").await;
     assert_eq!(reply["trained"], true, "{}", demo.log());
     for found in reply["matches"].as_array().unwrap() {

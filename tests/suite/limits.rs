@@ -1,6 +1,6 @@
 //! What keeps the catalog bounded.
 
-use goeswith::event::Rejected;
+use goeswith_events::Rejected;
 use serde_json::json;
 
 use crate::support::{Site, accepted, on_both_catalogs};

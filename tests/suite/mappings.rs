@@ -10,7 +10,9 @@ use crate::support::topic::Topic;
 
 #[tokio::test]
 async fn debezium_products_and_cloud_events_stock_make_one_catalog() {
-    let (products, folder, host) = (Topic::new(), tempfile::tempdir().unwrap(), photo_host().await);
+    let products = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let host = photo_host().await;
     let stock = products.beside();
     let mapping = [
         ("products.topic", &*products.name),
@@ -56,7 +58,8 @@ async fn debezium_products_and_cloud_events_stock_make_one_catalog() {
     let events = "goeswith_events_total{source=\"kafka\",outcome=\"accepted\"}";
     eventually(async || Some(daemon.metric(events).await).filter(|&count| count == 10.0).ok_or_else(|| daemon.log()))
         .await;
-    let (status, item) = (daemon.settled().await, daemon.get("/v1/items/1").await.1);
+    let status = daemon.settled().await;
+    let item = daemon.get("/v1/items/1").await.1;
     assert_eq!((&status["items"]["indexed"], &status["rejected"]), (&json!(1), &json!(0)));
     assert_eq!(
         (&item["category"], &item["attributes"]),
@@ -66,7 +69,8 @@ async fn debezium_products_and_cloud_events_stock_make_one_catalog() {
 
 #[tokio::test]
 async fn a_topic_in_another_format_is_paused_with_nothing_lost_until_it_can_be_read() {
-    let (foreign, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+    let foreign = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
     let own = foreign.beside();
     let setup = foreign.setup(folder.path()).with("kafka.topics", format!("{},{}", own.name, foreign.name));
     let outfit = |id: &str| json!({"type": "outfit.upsert", "id": id, "items": ["a", "b"]}).to_string();
@@ -95,7 +99,8 @@ struct Table {
 
 impl Table {
     fn new() -> Self {
-        let (topic, folder) = (Topic::new(), tempfile::tempdir().unwrap());
+        let topic = Topic::new();
+        let folder = tempfile::tempdir().unwrap();
         let mapping = [
             ("topic", &*topic.name),
             ("records", "upserts"),
@@ -134,7 +139,8 @@ fn row(sku: &str, name: &str, price: impl Into<Value>) -> Value {
 
 #[tokio::test]
 async fn a_tombstone_that_comes_late_and_after_a_restart_leaves_the_item_that_was_made_again() {
-    let (table, key) = (Table::new(), r#"{"sku":"a"}"#);
+    let table = Table::new();
+    let key = r#"{"sku":"a"}"#;
     for (op, time) in [("c", 1), ("d", 2), ("c", 3)] {
         table.send(key, op, time, row("a", "Chelsea", 1)).await;
     }
@@ -149,7 +155,8 @@ async fn a_tombstone_that_comes_late_and_after_a_restart_leaves_the_item_that_wa
 
 #[tokio::test]
 async fn debeziums_placeholders_change_nothing_and_its_other_defaults_are_named() {
-    let (table, key) = (Table::new(), r#"{"id":1}"#);
+    let table = Table::new();
+    let key = r#"{"id":1}"#;
     let unavailable = "__debezium_unavailable_value";
     let mut without_photo = row("b", "Derby", "12.500");
     table.send(key, "c", 1, without_photo.clone()).await;

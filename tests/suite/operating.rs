@@ -8,9 +8,11 @@ use crate::support::{eventually, id, photo};
 
 #[tokio::test]
 async fn roles_in_separate_processes_make_one_pipeline() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), crate::api::photo_host().await);
+    let folder = tempfile::tempdir().unwrap();
+    let host = crate::api::photo_host().await;
     let with_roles = |roles| Setup::new(folder.path()).with("photos.hosts", &host).with("roles", roles);
-    let (front, intake) = (with_roles("api,indexer").serve().await, with_roles("intake").serve().await);
+    let front = with_roles("api,indexer").serve().await;
+    let intake = with_roles("intake").serve().await;
     let item = |(id, category)| json!({"type": "item.upsert", "id": id, "category": category, "image": format!("http://{host}/{id}")});
     intake.post("/v1/events", json!([(1, "tops"), (2, "shoes")].map(item))).await;
     let status = with_roles("api").run(&["status"]).await.unwrap();

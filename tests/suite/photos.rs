@@ -6,8 +6,8 @@ use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum::routing::get;
 use goeswith::config::PhotoSettings;
-use goeswith::event::PhotoRef;
 use goeswith::photo::{Cause, Fetcher};
+use goeswith_events::PhotoRef;
 
 use crate::support::serve;
 
@@ -65,7 +65,8 @@ async fn only_a_missing_or_bad_photo_fails_for_good() {
 #[tokio::test]
 async fn a_path_cannot_leave_the_allowed_folders() {
     let root = tempfile::tempdir().unwrap();
-    let (allowed, outside) = (root.path().join("photos"), root.path().join("photos-private.jpg"));
+    let allowed = root.path().join("photos");
+    let outside = root.path().join("photos-private.jpg");
     std::fs::create_dir(&allowed).unwrap();
     std::fs::write(allowed.join("a.jpg"), "inside").unwrap();
     std::fs::write(&outside, "outside").unwrap();
@@ -106,7 +107,7 @@ const AVIFS: [&[u8]; 4] = [
 
 #[test]
 fn an_avif_comes_upright_and_on_white() {
-    use goeswith::photo::{Frame, SIDE};
+    use goeswith_vision::{Frame, SIDE};
     for (at, file) in AVIFS.into_iter().enumerate() {
         let frame = Frame::decode(file).unwrap();
         for (x, y, expected) in [(20, 20, [250, 0, 0]), (20, 200, [0, 0, 250]), (200, 200, [255_u8; 3])] {

@@ -6,7 +6,7 @@ use std::path::Path;
 use figment::Figment;
 use figment::providers::{Format, Toml};
 use goeswith::config::Settings;
-use goeswith::event::attributes::for_each_leaf;
+use goeswith_events::attributes::for_each_leaf;
 use serde_json::{Value, json};
 
 use crate::support::eventually;
@@ -39,7 +39,7 @@ fn the_example_config_shows_every_key_at_its_default() {
 #[test]
 fn the_schemas_are_those_of_the_types() {
     for (name, schema) in
-        [("event.schema.json", goeswith::event::json_schema()), ("openapi.json", json!(goeswith::http::openapi()))]
+        [("event.schema.json", goeswith_events::json_schema()), ("openapi.json", json!(goeswith::http::openapi()))]
     {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas").join(name);
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
@@ -52,7 +52,9 @@ fn the_schemas_are_those_of_the_types() {
 
 #[tokio::test]
 async fn the_alerts_the_dashboard_and_the_manual_name_only_metrics_that_exist() {
-    let (topic, folder, host) = (Topic::new(), tempfile::tempdir().unwrap(), crate::api::photo_host().await);
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let host = crate::api::photo_host().await;
     let daemon = topic.setup(folder.path()).with("photos.hosts", &host).serve().await;
     let item = |image: &str| json!({"type": "item.upsert", "id": image, "category": "tops", "image": format!("http://{host}/{image}")});
     daemon.apply(json!([item("1"), item("page/html")])).await;

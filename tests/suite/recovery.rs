@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::api::Shop;
 use crate::support::daemon::{Daemon, Setup};
-use crate::support::{eventually, id, serve, service, unique};
+use crate::support::{eventually, id, qdrant_url, serve, service, unique};
 
 const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
 
@@ -88,10 +88,13 @@ async fn an_index_that_is_removed_under_the_daemon_is_rebuilt_and_stopping_is_cl
 async fn a_damaged_or_lost_catalog_is_named_and_nothing_is_deleted() {
     let (mut shop, before) = stocked(|setup| setup).await;
     shop.daemon.stop(Signal::TERM).await;
-    let (setup, folder) = (&shop.setup, &shop.setup.data_dir);
-    let (catalog, backup) = (folder.join("catalog.sqlite"), folder.join("backup"));
+    let setup = &shop.setup;
+    let folder = &shop.setup.data_dir;
+    let catalog = folder.join("catalog.sqlite");
+    let backup = folder.join("backup");
     setup.run(&["catalog", "backup", backup.to_str().unwrap()]).await.unwrap();
-    let (whole, index) = (fs::read(&catalog).unwrap(), files_in(&folder.join("index")));
+    let whole = fs::read(&catalog).unwrap();
+    let index = files_in(&folder.join("index"));
 
     let zero_pages = || File::options().write(true).open(&catalog)?.write_all_at(&[0; 8 << 14], 6 << 14);
     let damages: [(&dyn Fn() -> std::io::Result<()>, _); 4] = [
@@ -122,7 +125,8 @@ fn hidden_folders(parent: &Path) -> usize {
 async fn an_interrupted_backup_or_restore_leaves_nothing_for_good() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
-    let (shop, restored) = (Setup::new(path("shop")), Setup::new(path("restored")).with("roles", "intake"));
+    let shop = Setup::new(path("shop"));
+    let restored = Setup::new(path("restored")).with("roles", "intake");
     fs::write(path("items.csv"), crate::imports::table("ab")).unwrap();
     shop.run(&["import", &path("items.csv")]).await.unwrap();
     shop.run(&["catalog", "backup", &path("first")]).await.unwrap();
@@ -169,7 +173,8 @@ async fn a_transaction_pooler_is_named_by_check_and_at_start() {
 
 #[tokio::test]
 async fn weights_that_are_not_there_end_the_daemon_with_the_cause() {
-    let (folder, host) = (tempfile::tempdir().unwrap(), serve(axum::Router::new()).await);
+    let folder = tempfile::tempdir().unwrap();
+    let host = serve(axum::Router::new()).await;
     let mut setup = Setup::new(folder.path());
     setup.variables = vec![
         ("HF_ENDPOINT".into(), format!("http://{host}")),
@@ -180,15 +185,17 @@ async fn weights_that_are_not_there_end_the_daemon_with_the_cause() {
 }
 
 /// A shop on the Qdrant server, a client of that, and the shop's alias.
-async fn on_a_server() -> Option<(Shop, Qdrant, String)> {
-    let (url, alias) = (service("TEST_QDRANT_URL")?, unique("goeswith_test"));
+async fn on_a_server() -> (Shop, Qdrant, String) {
+    let url = qdrant_url();
+    let alias = unique("goeswith_test");
     let (shop, _) = stocked(|setup| setup.with("qdrant.url", &url).with("qdrant.alias", &alias)).await;
-    Some((shop, Qdrant::from_url(&url).skip_compatibility_check().build().unwrap(), alias))
+    (shop, Qdrant::from_url(&url).skip_compatibility_check().build().unwrap(), alias)
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn every_filter_works_on_a_collection_that_was_in_strict_mode() {
-    let Some((shop, client, alias)) = on_a_server().await else { return };
+    let (shop, client, alias) = on_a_server().await;
     let strict = StrictModeConfigBuilder::default().enabled(true).unindexed_filtering_retrieve(false);
     client
         .update_collection(UpdateCollectionBuilder::new(format!("{alias}-model-0")).strict_mode_config(strict))
@@ -204,8 +211,9 @@ async fn every_filter_works_on_a_collection_that_was_in_strict_mode() {
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn outside_clients_find_no_removed_item_once_the_server_has_optimised() {
-    let Some((shop, client, alias)) = on_a_server().await else { return };
+    let (shop, client, alias) = on_a_server().await;
     let collection = format!("{alias}-model-0");
     let more = (0..200).map(|number| shop.item(&format!("more-{number}"), "shoes", 0, json!({})));
     shop.daemon.apply(more.collect()).await;
@@ -220,7 +228,7 @@ async fn outside_clients_find_no_removed_item_once_the_server_has_optimised() {
     shop.daemon
         .apply((1..9).map(|number| json!({"type": "item.delete", "id": format!("shoe-{number}")})).collect())
         .await;
-    let top = Query::new_nearest(PointId::from(goeswith::index::point_id(&id("top")).to_string()));
+    let top = Query::new_nearest(PointId::from(goeswith_events::point_id(&id("top")).to_string()));
     let found =
         client.query(QueryPointsBuilder::new(&alias).query(top).using("style").limit(500)).await.unwrap().result;
     assert_eq!(found.len(), 200);
@@ -228,8 +236,9 @@ async fn outside_clients_find_no_removed_item_once_the_server_has_optimised() {
 
 #[cfg(not(feature = "embedded"))]
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn export_uses_the_server_and_leaves_nothing_there() {
-    let Some((shop, client, alias)) = on_a_server().await else { return };
+    let (shop, client, alias) = on_a_server().await;
     let out = shop.setup.data_dir.join("matches.jsonl");
     shop.setup.run(&["export", "--out", out.to_str().unwrap()]).await.unwrap();
     assert_eq!(fs::read_to_string(out).unwrap().lines().count(), 9);

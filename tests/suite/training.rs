@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use goeswith::catalog::{ModelNumber, ModelState};
-use goeswith::config::{Colour, Estimator, Merge, Method, TrainingSettings};
-use goeswith::model::Model;
-use goeswith::trainer::Trainer;
-use goeswith::trainer::report::ModelSummary;
-use indicatif::ProgressBar;
+use goeswith::catalog::ModelState;
+use goeswith::inference::Inference;
+use goeswith::progress::Progress;
+use goeswith::trainer::{ModelSummary, Trainer};
+use goeswith_events::ModelNumber;
+use goeswith_model::training::settings::{Colour, Estimator, Merge, Method, TrainingSettings};
+use goeswith_model::{Model, TUNED_EXTRACTOR};
+use goeswith_vision::{Compute, vgg16};
 use serde_json::{Value, json};
 
 use crate::support::daemon::Setup;
-use crate::support::{Site, accepted, service, unique};
+use crate::support::{Site, accepted, qdrant_url, unique};
 use goeswith::synthetic::{Shop, TASTES};
 
 async fn site_with(shop: Shop) -> Site {
@@ -27,14 +29,10 @@ async fn train(site: &Site, change: impl FnOnce(&mut TrainingSettings)) -> Model
     (training.contrastive.steps, training.metric.steps, training.metric.batch_size, training.sc_gan.steps) =
         (30, 60, 140, 500);
     change(training);
-    let number =
-        Trainer::new(&settings, &goeswith::compute::Compute::cpu(), &site.catalog, "test", ProgressBar::hidden())
-            .unwrap()
-            .train_now()
-            .await
-            .unwrap();
-    ModelSummary::new(site.catalog.model(number).await.unwrap().unwrap(), &site.catalog.lineup().await.unwrap())
-        .unwrap()
+    let inference = Inference::new(&site.catalog, &settings.vision, &Compute::cpu());
+    let trainer = Trainer::new(&settings, &site.catalog, &inference, "test", Progress::hidden()).unwrap();
+    let number = trainer.train_now().await.unwrap();
+    ModelSummary::new(site.catalog.model(number).await.unwrap().unwrap(), &site.catalog.meta().await.unwrap()).unwrap()
 }
 
 fn auc(model: &ModelSummary) -> f64 {
@@ -61,7 +59,8 @@ async fn the_same_seed_and_data_give_the_same_model_even_once_its_items_are_gone
         json!({"type": "item.patch", "id": Shop::id(1, 0, 0), "active": false, "attributes": {"in_stock": false}}),
     ];
     site.catalog.apply(&retired.each_ref().map(accepted)).await.unwrap();
-    let (again, reseeded) = (train(&site, |_| {}).await, train(&site, |training| training.seed = 1).await);
+    let again = train(&site, |_| {}).await;
+    let reseeded = train(&site, |training| training.seed = 1).await;
     let file = async |model: &ModelSummary| site.catalog.model_file(model.number).await.unwrap().unwrap();
     assert!(file(&first).await == file(&again).await && file(&first).await != file(&reseeded).await);
 }
@@ -69,7 +68,7 @@ async fn the_same_seed_and_data_give_the_same_model_even_once_its_items_are_gone
 #[tokio::test]
 async fn the_published_sc_gan_learns_from_anchors_and_each_ablation_runs() {
     let site = site_with(Shop::SMALL).await;
-    let variant = async |change: fn(&mut goeswith::config::ScGanSettings)| {
+    let variant = async |change: fn(&mut goeswith_model::training::settings::ScGanSettings)| {
         let model = train(&site, |training| {
             (training.method, training.metric.weights) = (Method::ScGan, vec![0.0]);
             change(&mut training.sc_gan);
@@ -77,7 +76,8 @@ async fn the_published_sc_gan_learns_from_anchors_and_each_ablation_runs() {
         let model = model.await;
         (auc(&model), site.catalog.model_file(model.number).await.unwrap().unwrap())
     };
-    let (full, unsupervised) = (variant(|_| {}).await, variant(|settings| settings.anchor_weight = 0.0).await);
+    let full = variant(|_| {}).await;
+    let unsupervised = variant(|settings| settings.anchor_weight = 0.0).await;
     assert!(full.0 > 0.8 && unsupervised.0 < 0.7, "{} and {}", full.0, unsupervised.0);
 
     let one_generator = variant(|settings| settings.one_generator = true).await;
@@ -114,21 +114,55 @@ async fn the_metric_network_learns_alone_in_each_variant() {
 }
 
 #[tokio::test]
-async fn thin_data_is_refused_with_the_reason_and_many_small_categories_reach_the_gate() {
+async fn thin_data_is_refused_with_the_reason() {
     for (shop, reason) in
         [(Shop { outfits: 5, ..Shop::SMALL }, "15 pairs"), (Shop { categories: 1, ..Shop::SMALL }, "across categories")]
     {
         let model = train(&site_with(shop).await, |_| {}).await;
         assert!(!model.has_file && model.reason.as_ref().unwrap().contains(reason), "{model:?}");
     }
-    let model = train(&site_with(Shop { categories: 200, variants: 1, outfits: 1200 }).await, |training| {
-        training.metric.weights = vec![0.0]
-    })
-    .await;
-    // A taste shows differently in each category, so a held-out item's cannot be known.
-    assert!(model.has_file && (0.3..0.7).contains(&auc(&model)), "{model:?}");
-    let beats_model_0 = model.report.comparisons[0].auc_gain >= 0.0;
-    assert_eq!((model.state == ModelState::Next, model.reason.is_none()), (beats_model_0, beats_model_0));
+}
+
+#[tokio::test]
+async fn many_small_categories_share_what_they_learn() {
+    let site = Site::new(None).await;
+    let shop = Shop { categories: 4, variants: 50, outfits: 1500 };
+    shop.fill(&site.catalog).await.unwrap();
+    // Into 200 categories with one item of each taste. Only 64 get a generator of their own.
+    let mut patches = Vec::new();
+    for category in 0..shop.categories {
+        for (taste, variant) in (0..TASTES).flat_map(|taste| (0..shop.variants).map(move |variant| (taste, variant))) {
+            let id = Shop::id(category, taste, variant);
+            patches
+                .push(accepted(&json!({"type": "item.patch", "id": id, "category": format!("c{category}-{variant}")})));
+        }
+    }
+    site.catalog.apply(&patches).await.unwrap();
+    let model = train(&site, |training| training.metric.weights = vec![0.0]).await;
+    assert_eq!((model.report.data.categories, model.state), (200, ModelState::Next));
+    assert!(auc(&model) > 0.85, "{model:?}");
+}
+
+#[tokio::test]
+async fn the_gate_measures_only_what_a_page_may_show() {
+    let site = site_with(Shop::SMALL).await;
+    let unrestricted = train(&site, |_| {}).await.report.validation.unwrap();
+    // Half of the tastes become children's. Outfits keep to one taste, so every match may still be shown.
+    let mut patches = Vec::new();
+    for category in 0..Shop::SMALL.categories {
+        for (taste, variant) in
+            (0..TASTES / 2).flat_map(|taste| (0..Shop::SMALL.variants).map(move |variant| (taste, variant)))
+        {
+            let id = Shop::id(category, taste, variant);
+            patches.push(accepted(&json!({"type": "item.patch", "id": id, "attributes": {"age_group": "kids"}})));
+        }
+    }
+    site.catalog.apply(&patches).await.unwrap();
+    let restricted = train(&site, |_| {}).await.report.validation.unwrap();
+    let chance = |figures: &goeswith_model::training::report::Figures| figures.recall[&12] / figures.lift[&12];
+    assert_eq!(restricted.pairs, unrestricted.pairs);
+    assert!((chance(&unrestricted) - 12.0 / 60.0).abs() < 1e-9, "{unrestricted:?}");
+    assert!((chance(&restricted) - 12.0 / 30.0).abs() < 1e-9, "{restricted:?}");
 }
 
 #[tokio::test]
@@ -141,10 +175,10 @@ async fn a_worse_or_diverged_candidate_never_goes_live_by_itself() {
     assert!(worse.has_file && worse.reason.as_ref().unwrap().contains("below model 1's"), "{worse:?}");
     let diverged = train(&site, |training| training.contrastive.learning_rate = 1e30).await;
     assert!(!diverged.has_file && diverged.state == ModelState::Refused, "{diverged:?}");
-    assert_eq!(site.catalog.lineup().await.unwrap().next, Some(good.number));
+    assert_eq!(site.catalog.meta().await.unwrap().next, Some(good.number));
 
     quick(&site).run(&["models", "activate", "2"]).await.unwrap();
-    assert_eq!(site.catalog.lineup().await.unwrap().next, Some(worse.number));
+    assert_eq!(site.catalog.meta().await.unwrap().next, Some(worse.number));
     assert!(quick(&site).run(&["models", "activate", "3"]).await.unwrap_err().contains("never fitted"));
 }
 
@@ -171,7 +205,8 @@ async fn the_re_ranker_finds_its_best_far_down_a_crowded_category() {
 async fn models_switch_under_queries_and_events(site: Site, setup: Setup) {
     let daemon = setup.with("training.automatic", false).serve().await;
     daemon.settled().await;
-    let (query, is_done) = (Shop::id(0, 2, 0), AtomicBool::new(false));
+    let query = Shop::id(0, 2, 0);
+    let is_done = AtomicBool::new(false);
     let ask = async {
         let mut models = BTreeSet::new();
         for price in (0..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
@@ -235,8 +270,9 @@ async fn embedded_models_switch_under_queries_and_events() {
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server in TEST_QDRANT_URL"]
 async fn a_servers_models_switch_under_queries_and_events() {
-    let Some(url) = service("TEST_QDRANT_URL") else { return };
+    let url = qdrant_url();
     let site = site_with(Shop::SMALL).await;
     let setup = quick(&site).with("qdrant.url", url).with("qdrant.alias", unique("goeswith_test"));
     models_switch_under_queries_and_events(site, setup).await;
@@ -260,7 +296,7 @@ async fn the_daemon_trains_unasked_and_can_leave_activation_to_the_operator() {
 #[tokio::test]
 async fn a_fine_tuned_extractor_is_filled_from_thumbnails_and_serves() {
     let site = site_with(Shop { variants: 5, outfits: 150, ..Shop::SMALL }).await;
-    let setup = quick(&site).with("training.method", "metric_network").with("training.automatic", false);
+    let setup = quick(&site).with_vgg16().with("training.method", "metric_network").with("training.automatic", false);
     let setup = setup.with("training.metric.fine_tune", true).with("training.metric.fine_tune_steps", 1);
     // So that only the photos can move the filters.
     let setup = setup.with("training.metric.filter_sparsity", 0);
@@ -268,9 +304,9 @@ async fn a_fine_tuned_extractor_is_filled_from_thumbnails_and_serves() {
     let _ = setup.run(&["train"]).await;
     setup.run(&["models", "activate", "1"]).await.unwrap();
     let model = Model::from_bytes(&site.catalog.model_file(ModelNumber(1)).await.unwrap().unwrap()).unwrap();
-    let weights = goeswith::vision::Weights::open(&crate::support::daemon::WEIGHTS).unwrap();
+    let weights = vgg16::Weights::open(&crate::support::daemon::WEIGHTS).unwrap();
     let filters = model.tuned_reranker().unwrap().filters().unwrap();
-    for layer in goeswith::vision::layers::BLOCKS[4] {
+    for layer in vgg16::layers::BLOCKS[4] {
         assert!(
             filters[&format!("{}.weight", layer.name)] != *weights.values(layer)[0],
             "{} was not tuned",
@@ -282,5 +318,5 @@ async fn a_fine_tuned_extractor_is_filled_from_thumbnails_and_serves() {
     assert_eq!(daemon.settled().await["model"]["active"], 1);
     assert_eq!(daemon.match_ids(json!({"items": [Shop::id(0, 0, 0)]})).await.len(), 10);
     let item = site.catalog.encoded_items(&[&crate::support::id(&Shop::id(1, 1, 1))]).await.unwrap().remove(0);
-    assert_eq!(site.catalog.tuned_features(ModelNumber(1), &[&item.photo]).await.unwrap().len(), 1);
+    assert_eq!(site.catalog.features(&[TUNED_EXTRACTOR], ModelNumber(1), &[&item.photo]).await.unwrap().len(), 1);
 }

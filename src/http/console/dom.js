@@ -82,7 +82,9 @@ export async function live(load, draw) {
   let shown;
   const refresh = async () => {
     const data = await load();
-    if (shown === (shown = JSON.stringify(data))) return;
+    const json = JSON.stringify(data);
+    if (json === shown) return;
+    shown = json;
     const focused = part.contains(document.activeElement) && document.activeElement.textContent;
     part.replaceChildren(...draw(data).flat(Infinity).filter(Boolean));
     [...part.querySelectorAll("a, button")].find((control) => control.textContent === focused)?.focus();

@@ -10,7 +10,7 @@ import { drop, photoPage } from "./photo.js";
 
 const PAGES = new Map(Object.entries({ catalog: catalogPage, item: itemPage, photo: photoPage, health: healthPage, models: modelsPage }));
 const main = document.querySelector("main");
-const pulse = document.querySelector("#pulse");
+const statusLine = document.querySelector("#status-line");
 
 function show() {
   const { pathname, searchParams } = new URL(location.hash.slice(1).replace(/^\/*/, "/"), "http://console");
@@ -20,10 +20,10 @@ function show() {
   main.replaceChildren(later(() => PAGES.get(name)(searchParams)));
 }
 
-async function showPulse() {
+async function showStatus() {
   const { items, model } = await api.get("status");
   const parts = [`${count(items.indexed)} items`, items.pending && `${count(items.pending)} pending`, `model ${model.active}`, model.training && "training"];
-  pulse.textContent = parts.filter(Boolean).join(" · ");
+  statusLine.textContent = parts.filter(Boolean).join(" · ");
 }
 
 addEventListener("hashchange", () => {
@@ -42,5 +42,5 @@ addEventListener("drop", (event) => {
 });
 
 show();
-showPulse().catch(() => {});
-whileShown(pulse, showPulse);
+showStatus().catch(() => {});
+whileShown(statusLine, showStatus);

@@ -6,16 +6,17 @@ use axum::http::header::{
 };
 use axum::routing::get;
 
-/// Nothing from outside, no markup from text, and no other site may frame its buttons.
+/// The page loads nothing from other sites, cannot turn text into markup, and cannot be put in a frame.
 const POLICY: &str = "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 macro_rules! file {
-    ($name:literal, $kind:literal) => {
-        (concat!("/console/", $name), concat!($kind, "; charset=utf-8"), include_str!($name))
+    ($name:literal, $content_type:literal) => {
+        (concat!("/console/", $name), concat!($content_type, "; charset=utf-8"), include_str!($name))
     };
 }
 
+/// The path, content type and text of each file.
 const FILES: [(&str, &str, &str); 12] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     file!("style.css", "text/css"),
@@ -32,14 +33,16 @@ const FILES: [(&str, &str, &str); 12] = [
 ];
 
 pub fn routes() -> Router {
-    FILES.into_iter().fold(Router::new(), |routes, (path, kind, text)| {
+    let mut routes = Router::new();
+    for (path, content_type, text) in FILES {
         let headers = [
-            (CONTENT_TYPE, kind),
+            (CONTENT_TYPE, content_type),
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (REFERRER_POLICY, "same-origin"),
             (CACHE_CONTROL, "no-cache"),
         ];
-        routes.route(path, get(async move || (headers, text)))
-    })
+        routes = routes.route(path, get(async move || (headers, text)));
+    }
+    routes
 }

@@ -11,7 +11,9 @@ const figure = (value) => value?.toFixed(3) ?? "–";
 
 function chart(title, points) {
   const values = points.map(([, value]) => value);
-  const [low, high, last] = [Math.min(...values), Math.max(...values), points.at(-1)[0]];
+  const low = Math.min(...values);
+  const high = Math.max(...values);
+  const [last] = points.at(-1);
   const x = (step) => 46 + (244 * step) / last;
   const y = (value) => 110 - (98 * (value - low)) / (high - low || 1);
   const label = (text, attributes) => svg("text", { "text-anchor": "end", ...attributes }, text);

@@ -10,28 +10,30 @@ use rdkafka::consumer::{Consumer as _, StreamConsumer};
 use rdkafka::error::RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::BorrowedMessage;
+use tokio::sync::Mutex;
 use tracing::{debug, warn};
 
 use super::context::Context;
-use super::quarantine::Quarantine;
+use super::format_guard::FormatGuard;
 use super::record::Record;
 use super::{Producer, client_config, fatal, rewind};
 use crate::catalog::{Catalog, MAX_BATCH, Position};
 use crate::config::{KafkaSettings, Settings};
-use crate::fault::{Fault, Result, outlast};
-use crate::intake::store;
-use crate::telemetry::pulse;
+use crate::fault::{Fault, Result};
+use crate::intake::{Source, store};
+use crate::retry::retry_until_available;
+use crate::telemetry::heartbeat;
 
 /// A commit that takes longer than this is waited for with the partitions paused.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PAUSE_AFTER: Duration = Duration::from_secs(2);
 /// Parsed JSON takes up to a hundred times the room.
 const MAX_BATCH_BYTES: usize = 2 << 20;
-/// How often offsets are moved past what is not a record.
+/// How often offsets are moved past transaction markers.
 const SKIP_INTERVAL: Duration = Duration::from_secs(2);
 const MANUAL_OFFSETS: [(&str, &str); 2] = [("enable.auto.offset.store", "false"), ("enable.auto.commit", "true")];
 
 /// The next offset of each topic and partition.
-type Ends = BTreeMap<(String, i32), i64>;
+type NextOffsets = BTreeMap<(String, i32), i64>;
 
 pub struct Consumer {
     group: StreamConsumer<Context>,
@@ -92,18 +94,19 @@ impl Consumer {
 
     /// Runs until a fatal fault. A record's offset is stored only once its event is durable.
     pub async fn run(&self, catalog: &Catalog) -> Result<()> {
-        outlast("intake", || rewind::to_catalog(&self.settings.kafka, catalog)).await?;
+        retry_until_available("intake", || rewind::to_catalog(&self.settings.kafka, catalog)).await?;
         self.group.subscribe(&Vec::from_iter(self.settings.kafka.subscriptions())).map_err(fatal)?;
-        pulse::started("intake");
-        let (mut next, mut quarantine) = (Vec::new(), Quarantine::default());
-        let mut stored = Ends::new();
+        heartbeat::started("intake");
+        let mut next = Vec::new();
+        let mut guard = FormatGuard::default();
+        let mut stored = NextOffsets::new();
         let mut last_skip = Instant::now();
         loop {
-            self.gather(&mut next).await?;
-            let batch = quarantine.sift(std::mem::take(&mut next), &self.settings).await?;
-            let held = quarantine.paused_topics();
+            self.fill_batch(&mut next).await?;
+            let batch = guard.filter(std::mem::take(&mut next), &self.settings).await?;
+            let held = guard.paused_topics();
             self.group.context().hold_topics(&self.group, held.clone());
-            let mut ends = Ends::new();
+            let mut ends = NextOffsets::new();
             for Position { topic, partition, next } in batch.iter().map(|record| &record.end) {
                 ends.insert((topic.clone(), *partition), *next);
             }
@@ -130,7 +133,7 @@ impl Consumer {
     }
 
     /// Waits a while for a record, and then takes those that are ready.
-    async fn gather(&self, batch: &mut Vec<Record>) -> Result<()> {
+    async fn fill_batch(&self, batch: &mut Vec<Record>) -> Result<()> {
         if batch.is_empty()
             && let Ok(polled) = tokio::time::timeout(SKIP_INTERVAL, self.group.recv()).await
         {
@@ -151,7 +154,7 @@ impl Consumer {
     ///
     /// This moves the `ends` of the batch at hand to the consumer's own position. That is safe because every record
     /// before it is stored already, is in that batch, or is in a `held` topic.
-    fn skip_markers(&self, ends: &mut Ends, stored: &Ends, held: &BTreeSet<String>) {
+    fn skip_markers(&self, ends: &mut NextOffsets, stored: &NextOffsets, held: &BTreeSet<String>) {
         let positions = self.group.position().map(|positions| positions.to_topic_map()).unwrap_or_default();
         for (partition, position) in positions {
             if let Offset::Offset(next) = position
@@ -163,30 +166,37 @@ impl Consumer {
         }
     }
 
-    async fn commit(&self, catalog: &Catalog, batch: Vec<Record>, ends: &Ends) -> Result<()> {
-        let (mut events, mut originals) = (Vec::new(), Vec::new());
-        for Record { event, original, .. } in batch {
-            originals.extend(original.filter(|_| event.is_some()));
-            events.extend(event);
+    async fn commit(&self, catalog: &Catalog, batch: Vec<Record>, ends: &NextOffsets) -> Result<()> {
+        let mut events = Vec::new();
+        let mut originals = Vec::new();
+        for record in batch {
+            if let Some(event) = record.event {
+                events.push(event);
+                originals.extend(record.original);
+            }
         }
-        self.settings.categories.apply(&mut events);
-        let rejects = outlast("intake", || store(catalog, "kafka", &events)).await?;
+        // The lock only lets one attempt after another borrow the batch.
+        let events = Mutex::new(events);
+        let attempt =
+            || async { store(catalog, &self.settings.categories, Source::Kafka, &mut events.lock().await).await };
+        let rejects = retry_until_available("intake", attempt).await?;
         if let Some(producer) = &self.dead_letters {
-            let letters =
-                rejects.iter().map(|(at, reject)| outlast("intake", || producer.pass_on(&originals[*at], reject)));
-            futures::future::try_join_all(Vec::from_iter(letters)).await?;
+            let sends = rejects.iter().map(|(at, reject)| {
+                retry_until_available("intake", || producer.send_dead_letter(&originals[*at], reject))
+            });
+            futures::future::try_join_all(Vec::from_iter(sends)).await?;
         }
         let position = |((topic, partition), next)| Position { topic, partition, next };
         let positions = Vec::from_iter(ends.clone().into_iter().map(position));
-        outlast("intake", || catalog.save_positions(&self.settings.kafka.group, &positions)).await
+        retry_until_available("intake", || catalog.save_positions(&self.settings.kafka.group, &positions)).await
     }
 
     /// Polls with the partitions paused, because the group evicts a member that stops polling.
-    async fn stay_in_group(&self, stragglers: &mut Vec<Record>) -> Result<()> {
-        tokio::time::sleep(PATIENCE).await;
+    async fn stay_in_group(&self, next_batch: &mut Vec<Record>) -> Result<()> {
+        tokio::time::sleep(PAUSE_AFTER).await;
         self.set_paused(true);
         loop {
-            self.add(stragglers, self.group.recv().await)?;
+            self.add(next_batch, self.group.recv().await)?;
         }
     }
 

@@ -10,12 +10,12 @@ use rdkafka::statistics::{Partition, Statistics};
 use rdkafka::{ClientContext, TopicPartitionList};
 use tracing::{info, warn};
 
-use crate::telemetry::{self, pulse};
+use crate::telemetry::{self, heartbeat};
 
 #[derive(Default)]
 pub struct Context {
     paused: AtomicBool,
-    /// The brokers report it once, and stay connected.
+    /// Whether access to a topic or the group was refused. The brokers report that once, and stay connected.
     denied: AtomicBool,
     /// The topics that stay paused when the rest are not.
     held: Mutex<BTreeSet<String>>,
@@ -28,7 +28,7 @@ impl ClientContext for Context {
         let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
         telemetry::kafka_measured(is_connected, partitions.filter(|partition| partition.desired).map(lag).sum());
         if !is_connected || self.denied.load(Ordering::Relaxed) || !self.held().is_empty() {
-            pulse::failed("intake");
+            heartbeat::failed("intake");
         }
     }
 
@@ -86,12 +86,14 @@ impl Context {
     fn apply_pause(&self, consumer: &impl Consumer<Self>, partitions: KafkaResult<TopicPartitionList>) {
         let paused = self.paused.load(Ordering::Relaxed);
         let applied = partitions.and_then(|all| {
-            let [mut stopped, mut going] = [(); 2].map(|()| TopicPartitionList::new());
+            let mut to_pause = TopicPartitionList::new();
+            let mut to_resume = TopicPartitionList::new();
             for partition in all.elements() {
-                let list = if paused || self.held().contains(partition.topic()) { &mut stopped } else { &mut going };
+                let list =
+                    if paused || self.held().contains(partition.topic()) { &mut to_pause } else { &mut to_resume };
                 list.add_partition(partition.topic(), partition.partition());
             }
-            consumer.pause(&stopped).and(consumer.resume(&going))
+            consumer.pause(&to_pause).and(consumer.resume(&to_resume))
         });
         if let Err(error) = applied {
             warn!(paused, "cannot pause or resume Kafka partitions: {error}");

@@ -2,8 +2,8 @@
 
 mod consumer;
 mod context;
+mod format_guard;
 mod producer;
-mod quarantine;
 mod record;
 mod rewind;
 
@@ -17,17 +17,18 @@ use rdkafka::error::KafkaError;
 
 pub use consumer::Consumer;
 pub use producer::Producer;
-pub(super) use record::origin_in;
+pub(super) use record::origin_prefix;
 
 use crate::config::KafkaSettings;
 use crate::fault::{Fault, Result};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+/// For a request to the brokers.
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// Goes before an outfit's id in a record's key, since an item may have the same id.
 const OUTFIT_KEY: &str = "outfit:";
 
 /// A client that asks about the group without joining it.
-fn onlooker(settings: &KafkaSettings) -> Result<BaseConsumer<context::Context>> {
+fn non_member_client(settings: &KafkaSettings) -> Result<BaseConsumer<context::Context>> {
     let mut config = client_config(settings, &[("group.id", &settings.group)])?;
     config.set("enable.auto.commit", "false").set("enable.partition.eof", "true");
     config.create_with_context(Default::default()).map_err(fatal)
@@ -35,8 +36,8 @@ fn onlooker(settings: &KafkaSettings) -> Result<BaseConsumer<context::Context>> 
 
 /// The number of partitions of each topic that the brokers have. It blocks.
 pub fn topics(settings: &KafkaSettings) -> Result<BTreeMap<String, usize>> {
-    let client = onlooker(settings)?;
-    let metadata = client.fetch_metadata(None, PATIENCE).map_err(|error| {
+    let client = non_member_client(settings)?;
+    let metadata = client.fetch_metadata(None, TIMEOUT).map_err(|error| {
         // The cause, such as a wrong password, waits in the client's queue.
         std::iter::from_fn(|| client.poll(Duration::from_millis(10))).take(100).for_each(drop);
         let cause = client.context().last_error().unwrap_or_else(|| error.to_string());
@@ -45,7 +46,7 @@ pub fn topics(settings: &KafkaSettings) -> Result<BTreeMap<String, usize>> {
     Ok(metadata.topics().iter().map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect())
 }
 
-/// `defaults`, under the operator's own properties.
+/// A client's properties: `defaults`, and then the operator's own, which override them.
 fn client_config(settings: &KafkaSettings, defaults: &[(&str, &str)]) -> Result<ClientConfig> {
     let unset =
         || Fault::Fatal(anyhow!("kafka.brokers is not set: give it in the config, or as GOESWITH_KAFKA__BROKERS"));

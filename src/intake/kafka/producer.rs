@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::anyhow;
+use goeswith_events::{Event, Rejected};
 use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode::MessageSizeTooLarge;
 use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
@@ -11,7 +12,6 @@ use rdkafka::producer::{FutureProducer, FutureRecord, Producer as _};
 
 use super::{client_config, fatal};
 use crate::config::KafkaSettings;
-use crate::event::{Event, Rejected};
 use crate::fault::{Fault, Result};
 
 pub struct Producer {
@@ -44,8 +44,8 @@ impl Producer {
     }
 
     /// Sends `record` on with its own key, value and headers, and why and where it was rejected.
-    pub async fn pass_on(&self, record: &OwnedMessage, reject: &Rejected) -> Result<()> {
-        let why = |mut headers: OwnedHeaders| {
+    pub async fn send_dead_letter(&self, record: &OwnedMessage, reject: &Rejected) -> Result<()> {
+        let dead_letter = |mut headers: OwnedHeaders| {
             for (key, text) in [("goeswith.reason", &reject.reason), ("goeswith.origin", &reject.origin)] {
                 headers = headers.insert(Header { key, value: Some(&text[..text.floor_char_boundary(1000)]) });
             }
@@ -54,14 +54,14 @@ impl Producer {
         let whole = FutureRecord {
             key: record.key(),
             payload: record.payload(),
-            ..why(record.headers().cloned().unwrap_or_default())
+            ..dead_letter(record.headers().cloned().unwrap_or_default())
         };
         let client = self.client()?;
         let mut sent = client.send(whole, Duration::from_secs(30)).await;
         // One record that the topic can never take must not stop the stream.
         if sent.as_ref().is_err_and(|(error, _)| error.rdkafka_error_code() == Some(MessageSizeTooLarge)) {
             let note = OwnedHeaders::new().insert(Header { key: "goeswith.omitted", value: Some("too large") });
-            sent = client.send(why(note), Duration::from_secs(30)).await;
+            sent = client.send(dead_letter(note), Duration::from_secs(30)).await;
         }
         let undelivered = |(error, _)| anyhow!("the dead-letter topic {} did not take a record: {error}", self.topic);
         sent.map(drop).map_err(undelivered).map_err(Fault::Outage)

@@ -1,7 +1,9 @@
-//! One record, read.
+//! Reads one Kafka record as an event.
 
 use std::collections::HashMap;
 
+use goeswith_events::{Accepted, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Pairing, Received, Rejected};
+use goeswith_feeds::{Mapping, RecordError, receive, without_bom};
 use jiff::Timestamp;
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, OwnedMessage};
@@ -9,17 +11,15 @@ use serde::de::IgnoredAny;
 
 use super::OUTFIT_KEY;
 use crate::catalog::Position;
-use crate::config::{Mapping, Settings};
-use crate::event::{Accepted, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Pairing, Received, Rejected};
-use crate::intake::mapping::{self, Misread};
-use crate::intake::{receive, without_bom};
+use crate::config::Settings;
 
 pub struct Record {
+    /// The position just after it.
     pub end: Position,
     /// `None` if it says nothing of the catalog.
     pub event: Option<Received>,
     /// Whether it is in another format altogether.
-    pub is_foreign: bool,
+    pub is_wrong_format: bool,
     /// Whether it has no value, and so no format.
     pub is_tombstone: bool,
     pub bytes: usize,
@@ -28,68 +28,94 @@ pub struct Record {
 }
 
 /// How a reject's origin begins.
-pub fn origin_in(topic: &str) -> String {
+pub fn origin_prefix(topic: &str) -> String {
     format!("Kafka topic {topic},")
 }
 
 impl Record {
     pub fn read(message: &BorrowedMessage, settings: &Settings) -> Self {
-        let (topic, partition, offset) = (message.topic(), message.partition(), message.offset());
-        let mapping = settings.kafka.mapping(topic);
+        let mapping = settings.kafka.mapping(message.topic());
         let event = match mapping {
-            Some(mapping) => mapping::read(mapping, &settings.categories, message.key(), message.payload()),
+            Some(mapping) => mapping.read(&settings.categories, message.key(), message.payload()),
             None => own_event(message).map(Some),
         };
-        let is_foreign = matches!(event, Err(Misread::Foreign(_)));
-        let event = event.map_err(Misread::reason).transpose().map(|event| {
-            let sent = message.timestamp().to_millis().and_then(|time| Timestamp::from_millisecond(time).ok());
-            let origin = format!("{} partition {partition}, offset {offset}", origin_in(topic));
-            let payload = message.payload().or(message.key()).unwrap_or_default();
-            let received = receive(event, sent.unwrap_or_else(Timestamp::now), payload, origin);
-            match (received, mapping) {
-                (Ok(accepted), _) => {
-                    let pairing = mapping.and_then(|mapping| pairing(mapping, message, &accepted.event));
-                    Ok(Accepted { offset: Some(offset), pairing, ..accepted })
-                }
-                (Err(reject), Some(mapping)) => {
-                    Err(Rejected { item: mapping::item_in(mapping, message.key(), message.payload()), ..reject })
-                }
-                (Err(reject), None) => Err(reject),
-            }
-        });
-        let original = settings.kafka.dead_letter_topic.as_ref().map(|_| message.detach());
+        let is_wrong_format = matches!(event, Err(RecordError::WrongFormat(_)));
         Self {
-            end: Position { topic: topic.to_owned(), partition, next: offset + 1 },
-            event,
-            is_foreign,
+            end: Position {
+                topic: message.topic().to_owned(),
+                partition: message.partition(),
+                next: message.offset() + 1,
+            },
+            event: event.transpose().map(|event| accept_or_reject(event, message, mapping)),
+            is_wrong_format,
             is_tombstone: message.payload().is_none(),
             bytes: message.payload_len(),
-            original,
+            original: settings.kafka.dead_letter_topic.is_some().then(|| message.detach()),
+        }
+    }
+
+    pub fn reject_reason(&self) -> Option<&str> {
+        match &self.event {
+            Some(Err(reject)) => Some(&reject.reason),
+            _ => None,
         }
     }
 }
 
-fn pairing(mapping: &Mapping, message: &BorrowedMessage, event: &Event) -> Option<Pairing> {
-    let is_paired = !mapping.deleted.0.is_empty() && matches!(event, Event::ItemDelete(_));
-    is_paired.then(|| if message.payload().is_some() { Pairing::Deletion } else { Pairing::Tombstone })
+fn accept_or_reject(
+    event: Result<Event, RecordError>,
+    message: &BorrowedMessage,
+    mapping: Option<&Mapping>,
+) -> Received {
+    let offset = message.offset();
+    let sent = message.timestamp().to_millis().and_then(|time| Timestamp::from_millisecond(time).ok());
+    let origin = format!("{} partition {}, offset {offset}", origin_prefix(message.topic()), message.partition());
+    let payload = message.payload().or(message.key()).unwrap_or_default();
+    let event = event.map_err(|error| error.to_string());
+    match (receive(event, sent.unwrap_or_else(Timestamp::now), payload, origin), mapping) {
+        (Ok(accepted), _) => {
+            let pairing = mapping.and_then(|mapping| pairing(mapping, message, &accepted.event));
+            Ok(Accepted { offset: Some(offset), pairing, ..accepted })
+        }
+        (Err(reject), Some(mapping)) => {
+            Err(Rejected { item: mapping.item_id(message.key(), message.payload()), ..reject })
+        }
+        (Err(reject), None) => Err(reject),
+    }
 }
 
-fn own_event(message: &BorrowedMessage) -> Result<Event, Misread> {
-    let deletion = match (message.payload().map(without_bom), message.key_view::<str>()) {
-        (Some(json), _) => {
-            // CloudEvents have a type too.
-            let has_type = |fields: HashMap<String, IgnoredAny>| {
-                fields.contains_key("type") && !fields.contains_key("specversion")
-            };
-            let is_ours = || serde_json::from_slice(json).is_ok_and(has_type);
-            let misread = |reason| if is_ours() { Misread::Invalid(reason) } else { Misread::Foreign(reason) };
-            return Event::from_json(json).map_err(misread);
-        }
-        (None, Some(Ok(key))) => match key.strip_prefix(OUTFIT_KEY) {
-            Some(id) => OutfitId::new(id).map(|id| Event::OutfitDelete(OutfitDelete { id, time: None })),
-            None => ItemId::new(key).map(|id| Event::ItemDelete(ItemDelete { id, purge: false, time: None })),
-        },
-        (None, _) => Err("a record with no value needs an item id as its key".to_owned()),
+/// Which of the two records of a deletion this is, on a topic that reports each deletion twice.
+fn pairing(mapping: &Mapping, message: &BorrowedMessage, event: &Event) -> Option<Pairing> {
+    if mapping.deleted.is_empty() || !matches!(event, Event::ItemDelete(_)) {
+        return None;
+    }
+    Some(if message.payload().is_some() { Pairing::Deletion } else { Pairing::Tombstone })
+}
+
+/// Reads a record of a topic that has no mapping, and so holds goeswith's own events.
+fn own_event(message: &BorrowedMessage) -> Result<Event, RecordError> {
+    let Some(json) = message.payload().map(without_bom) else {
+        return deletion_by_key(message).map_err(RecordError::Invalid);
     };
-    deletion.map_err(Misread::Invalid)
+    match Event::from_json(json) {
+        Ok(event) => Ok(event),
+        Err(reason) if looks_like_an_event(json) => Err(RecordError::Invalid(reason)),
+        Err(reason) => Err(RecordError::WrongFormat(reason)),
+    }
+}
+
+fn looks_like_an_event(json: &[u8]) -> bool {
+    let Ok(fields) = serde_json::from_slice::<HashMap<String, IgnoredAny>>(json) else { return false };
+    // CloudEvents have a type too.
+    fields.contains_key("type") && !fields.contains_key("specversion")
+}
+
+fn deletion_by_key(message: &BorrowedMessage) -> Result<Event, String> {
+    let Some(Ok(key)) = message.key_view::<str>() else {
+        return Err("a record with no value needs an item id as its key".to_owned());
+    };
+    Ok(match key.strip_prefix(OUTFIT_KEY) {
+        Some(id) => Event::OutfitDelete(OutfitDelete { id: OutfitId::new(id)?, time: None }),
+        None => Event::ItemDelete(ItemDelete { id: ItemId::new(key)?, purge: false, time: None }),
+    })
 }

@@ -7,33 +7,37 @@ use rdkafka::{Offset, TopicPartitionList};
 use tokio::task::spawn_blocking;
 use tracing::warn;
 
-use super::{PATIENCE, onlooker, topics};
+use super::{TIMEOUT, non_member_client, topics};
 use crate::catalog::{Catalog, Position};
 use crate::config::KafkaSettings;
 use crate::fault::{Fault, Result};
 
 /// A position is saved before its offset is stored, so only a catalog that has gone back can be behind its group.
 pub async fn to_catalog(settings: &KafkaSettings, catalog: &Catalog) -> Result<()> {
-    let (for_reading, saved) = (settings.clone(), catalog.positions(&settings.group).await?);
+    let saved = catalog.positions(&settings.group).await?;
+    let for_reading = settings.clone();
     for position in spawn_blocking(move || past_the_end(&for_reading, saved)).await?? {
         warn!(position.topic, position.partition, "a Kafka topic has been made anew, so it is read from its start");
         catalog.forget_position(&settings.group, &position).await?;
     }
     // The group first: other replicas may be moving both on.
     let for_reading = settings.clone();
-    let mut ahead = spawn_blocking(move || committed(&for_reading)).await??;
+    let in_group = spawn_blocking(move || committed(&for_reading)).await??;
     let saved = catalog.positions(&settings.group).await?;
-    ahead.retain_mut(|group| {
-        let saved = saved.iter().find(|saved| (&saved.topic, saved.partition) == (&group.topic, group.partition));
+    let mut rewound = Vec::new();
+    for position in in_group {
+        let saved = saved.iter().find(|saved| saved.topic == position.topic && saved.partition == position.partition);
         let next = saved.map_or(0, |saved| saved.next);
-        std::mem::replace(&mut group.next, next) > next
-    });
-    if ahead.is_empty() {
+        if position.next > next {
+            rewound.push(Position { next, ..position });
+        }
+    }
+    if rewound.is_empty() {
         return Ok(());
     }
-    warn!(partitions = ahead.len(), "the catalog is older than its Kafka group, so the events since are read again");
+    warn!(partitions = rewound.len(), "the catalog is older than its Kafka group, so the events since are read again");
     let settings = settings.clone();
-    spawn_blocking(move || commit(&settings, &ahead)).await?
+    spawn_blocking(move || commit(&settings, &rewound)).await?
 }
 
 fn failed(error: KafkaError) -> Fault {
@@ -45,18 +49,22 @@ fn failed(error: KafkaError) -> Fault {
     })
 }
 
-/// Those of the `saved` positions that their partitions have yet to reach.
+/// The `saved` positions that lie beyond the end of their partitions.
 fn past_the_end(settings: &KafkaSettings, saved: Vec<Position>) -> Result<Vec<Position>> {
-    let (topics, client, mut past) = (topics(settings)?, onlooker(settings)?, Vec::new());
+    let topics = topics(settings)?;
+    let client = non_member_client(settings)?;
+    let mut past = Vec::new();
     for position in saved.into_iter().filter(|position| settings.subscriptions().contains(&*position.topic)) {
         let end = match topics.get(&position.topic) {
             Some(&count) if (position.partition as usize) < count => {
-                client.fetch_watermarks(&position.topic, position.partition, PATIENCE).map_err(failed)?.1
+                client.fetch_watermarks(&position.topic, position.partition, TIMEOUT).map_err(failed)?.1
             }
             // The brokers also hide a topic that may not be read just now.
             _ => continue,
         };
-        past.extend((position.next > end).then_some(position));
+        if position.next > end {
+            past.push(position);
+        }
     }
     Ok(past)
 }
@@ -65,12 +73,14 @@ fn committed(settings: &KafkaSettings) -> Result<Vec<Position>> {
     let mut partitions = TopicPartitionList::new();
     for (topic, count) in topics(settings)?.into_iter().filter(|(topic, _)| settings.subscriptions().contains(&**topic))
     {
-        (0..count as i32).for_each(|partition| _ = partitions.add_partition(&topic, partition));
+        for partition in 0..count as i32 {
+            partitions.add_partition(&topic, partition);
+        }
     }
     if partitions.count() == 0 {
         return Ok(Vec::new());
     }
-    let offsets = onlooker(settings)?.committed_offsets(partitions, PATIENCE).map_err(failed)?;
+    let offsets = non_member_client(settings)?.committed_offsets(partitions, TIMEOUT).map_err(failed)?;
     let position = |((topic, partition), offset)| match offset {
         Offset::Offset(next) => Some(Position { topic, partition, next }),
         _ => None,
@@ -83,5 +93,5 @@ fn commit(settings: &KafkaSettings, positions: &[Position]) -> Result<()> {
     for Position { topic, partition, next } in positions {
         offsets.add_partition_offset(topic, *partition, Offset::Offset(*next)).map_err(failed)?;
     }
-    onlooker(settings)?.commit(&offsets, CommitMode::Sync).map_err(failed)
+    non_member_client(settings)?.commit(&offsets, CommitMode::Sync).map_err(failed)
 }

@@ -2,7 +2,9 @@
 
 use std::process::Stdio;
 
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
+use thirtyfour::{BrowserLogEntry, By, ChromiumLikeCapabilities, DesiredCapabilities, LoggingPrefsLogLevel, WebDriver};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
@@ -11,51 +13,50 @@ use super::{eventually, service};
 pub const ENTER: &str = "\u{e007}";
 
 pub struct Browser {
-    driver: Child,
-    session: String,
-    client: reqwest::Client,
+    session: WebDriver,
+    _chromedriver: Chromedriver,
 }
 
 impl Browser {
+    /// Returns `None` if `TEST_CHROMEDRIVER` is not set.
     pub async fn start() -> Option<Self> {
-        let mut command = Command::new(service("TEST_CHROMEDRIVER")?);
-        let mut driver = command.arg("--port=0").stdout(Stdio::piped()).process_group(0).spawn().unwrap();
-        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
-        let port = loop {
-            if let Some((_, port)) = lines.next_line().await.unwrap().unwrap().split_once("successfully on port ") {
-                break port.trim_end_matches('.').to_owned();
-            }
-        };
+        let mut chromedriver = Chromedriver::spawn(&service("TEST_CHROMEDRIVER")?);
+        let url = chromedriver.url().await;
+
+        let mut capabilities = DesiredCapabilities::chrome();
+        for flag in
+            ["--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--disable-component-update"]
+        {
+            capabilities.add_arg(flag).unwrap();
+        }
+        if geteuid().is_root() {
+            capabilities.add_arg("--no-sandbox").unwrap();
+        }
+        capabilities.set_browser_log_level(LoggingPrefsLogLevel::Severe).unwrap();
+
         let client = goeswith::tls::http_client().no_proxy().build().unwrap();
-        let mut browser = Self { driver, session: format!("http://127.0.0.1:{port}/session"), client };
-        let mut flags = vec![
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--disable-dev-shm-usage",
-            "--disable-component-update",
-        ];
-        flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let session = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})).await.unwrap();
-        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
-        Some(browser)
+        let session = WebDriver::builder(url, capabilities).client(client).await.unwrap();
+        // Dropping `Chromedriver` ends the browser, so the session need not block to quit when it is dropped.
+        session.clone().leak().unwrap();
+        Some(Self { session, _chromedriver: chromedriver })
     }
 
-    pub async fn call(&self, path: &str, body: Value) -> Result<Value, Value> {
-        let response = self.client.post(format!("{}{path}", self.session)).json(&body).send().await.unwrap();
-        let (is_ok, value) = (response.status().is_success(), response.json::<Value>().await.unwrap()["value"].take());
-        if is_ok { Ok(value) } else { Err(value["message"].clone()) }
+    /// A window cannot be as narrow as a phone, so this emulates the screen.
+    pub async fn set_screen_size(&self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.session.cdp().send_raw("Emulation.setDeviceMetricsOverride", metrics).await.unwrap();
     }
 
     pub async fn open(&self, url: &str) {
-        self.call("/url", json!({"url": url})).await.unwrap();
+        self.session.goto(url).await.unwrap();
     }
 
+    /// Evaluates a JavaScript expression in the page.
     pub async fn value_of(&self, expression: &str) -> Value {
-        self.call("/execute/sync", json!({"script": format!("return {expression}"), "args": []})).await.unwrap()
+        self.session.execute(format!("return {expression}"), Vec::new()).await.unwrap().json().clone()
     }
 
+    /// Waits until a JavaScript expression is true. On a timeout, the message has the page's text.
     pub async fn wait_for(&self, condition: &str) {
         eventually(async || match self.value_of(&format!("({condition}) || document.body.innerText")).await {
             Value::Bool(true) => Ok(()),
@@ -68,20 +69,41 @@ impl Browser {
         self.wait_for(&format!("document.body.textContent.includes({})", json!(text))).await;
     }
 
-    /// Gives the focus to the element at `xpath` once it is there, and types.
+    /// Waits for the element at `xpath`, gives it the focus, and types `keys`.
     pub async fn press(&self, xpath: &str, keys: &str) {
-        eventually(async || {
-            let found = self.call("/element", json!({"using": "xpath", "value": xpath})).await?;
-            let element = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-            self.call(&format!("/element/{element}/value"), json!({"text": keys})).await
-        })
-        .await;
+        eventually(async || self.session.find(By::XPath(xpath)).await?.send_keys(keys).await).await;
+    }
+
+    /// The errors that the browser has logged since the last call.
+    pub async fn logged_errors(&self) -> Vec<BrowserLogEntry> {
+        self.session.browser_log().await.unwrap()
     }
 }
 
-impl Drop for Browser {
+/// The driver's process. Dropping it kills its process group, which includes the browser.
+struct Chromedriver(Child);
+
+impl Chromedriver {
+    fn spawn(program: &str) -> Self {
+        Self(Command::new(program).arg("--port=0").stdout(Stdio::piped()).process_group(0).spawn().unwrap())
+    }
+
+    /// Waits for the driver to say which port it chose.
+    async fn url(&mut self) -> String {
+        let mut lines = BufReader::new(self.0.stdout.as_mut().unwrap()).lines();
+        loop {
+            let line = lines.next_line().await.unwrap().expect("chromedriver ended before it listened");
+            if let Some((_, port)) = line.split_once("successfully on port ") {
+                return format!("http://127.0.0.1:{}", port.trim_end_matches('.'));
+            }
+        }
+    }
+}
+
+impl Drop for Chromedriver {
     fn drop(&mut self) {
-        let group = self.driver.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
-        group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
 }

@@ -1,10 +1,10 @@
-//! The real binary, run as a user would run it, with seeded weights.
+//! The real binary, run as a user would run it, with the tiny stand-in for VGG-16 unless a test asks for the network.
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Output, Stdio};
 use std::sync::LazyLock;
 
-use goeswith::vision::Weights;
+use goeswith_vision::vgg16::Weights;
 use reqwest::{Client, RequestBuilder};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -37,7 +37,12 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
-        Self { data_dir: data_dir.into(), variables: Vec::new() }.with("vision.weights", WEIGHTS.display())
+        Self { data_dir: data_dir.into(), variables: Vec::new() }.with("vision.network", "tiny")
+    }
+
+    /// The whole network, with seeded weights.
+    pub fn with_vgg16(self) -> Self {
+        self.with("vision.network", "fast").with("vision.weights", WEIGHTS.display())
     }
 
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {
@@ -111,7 +116,8 @@ impl Daemon {
     /// The status, and the body as JSON or else as a string.
     pub async fn send(&self, request: RequestBuilder) -> (u16, Value) {
         let response = request.send().await.unwrap_or_else(|error| panic!("{error}\n{}", self.log()));
-        let (status, text) = (response.status().as_u16(), response.text().await.unwrap());
+        let status = response.status().as_u16();
+        let text = response.text().await.unwrap();
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use goeswith::catalog::Catalog;
 use goeswith::config::Settings;
-use goeswith::event::{Event, ItemId, Received};
+use goeswith_events::{Event, ItemId, Received};
 use jiff::Timestamp;
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -30,13 +30,19 @@ pub fn service(variable: &str) -> Option<String> {
     address
 }
 
+/// For a test that is marked `#[ignore]`, and so runs only when it is asked for.
+pub fn qdrant_url() -> String {
+    std::env::var("TEST_QDRANT_URL").expect("this test needs a Qdrant server in TEST_QDRANT_URL")
+}
+
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
 }
 
 /// A new database on the server at `TEST_POSTGRES_URL`.
 pub async fn postgres_url() -> Option<String> {
-    let (mut url, name) = (url::Url::parse(&service("TEST_POSTGRES_URL")?).unwrap(), unique("goeswith_test"));
+    let mut url = url::Url::parse(&service("TEST_POSTGRES_URL")?).unwrap();
+    let name = unique("goeswith_test");
     let mut server = PgConnection::connect(url.as_str()).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut server).await.unwrap();
     url.set_path(&name);
@@ -55,7 +61,7 @@ impl Site {
         let folder = tempfile::tempdir().unwrap();
         let mut settings = Settings { data_dir: folder.path().join("my data #1?"), ..Settings::default() };
         settings.catalog.url = catalog_url.map(Into::into);
-        Self { catalog: goeswith::trainer::open_catalog(&settings).await.unwrap(), folder, settings }
+        Self { catalog: goeswith::inference::open_catalog(&settings).await.unwrap(), folder, settings }
     }
 }
 

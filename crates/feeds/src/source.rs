@@ -1,0 +1,77 @@
+//! What all formats share: a file's records become entries that know their line and time.
+
+use goeswith_events::{Attributes, Event, ItemId, Rejected};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::table::{Cells, Record};
+use crate::{CategoryRules, Entries, Entry, Result, receive};
+
+/// The file that is being read.
+pub struct Source {
+    pub name: String,
+    /// The time of events that have none.
+    pub as_of: Timestamp,
+    pub rules: CategoryRules,
+}
+
+impl Source {
+    /// A place in the file, as messages give it.
+    pub fn origin(&self, line: u64) -> String {
+        format!("{}, line {line}", self.name)
+    }
+
+    /// Accepts `event`, or rejects its `record`. `listed` is the id of the item that the record lists.
+    pub fn entry(&self, mut event: Result<Event, String>, record: &Record, listed: Option<&str>) -> Entry {
+        if let Ok(Event::ItemUpsert(upsert)) = &mut event {
+            upsert.keep_stock_if_silent();
+        }
+        let received = receive(event, self.as_of, &record.payload, self.origin(record.line));
+        let with_item = |reject| Rejected { item: listed.and_then(|id| ItemId::new(id).ok()), ..reject };
+        Entry::Event { received: received.map_err(with_item), listed: listed.map(str::to_owned) }
+    }
+
+    pub fn reject(&self, reason: String, record: &Record) -> Entry {
+        self.entry(Err(reason), record, None)
+    }
+
+    /// Streams the entries of a format in which each record is one item.
+    pub fn one_item_per_record(
+        self,
+        records: impl Iterator<Item = Result<Record>> + Send + 'static,
+        read_item: fn(&Cells, &CategoryRules) -> Result<Event, String>,
+    ) -> Entries {
+        Box::new(records.map(move |record| {
+            let record = record?;
+            Ok(match &record.cells {
+                Ok(cells) => self.entry(read_item(cells, &self.rules), &record, cells.get(&["id"])),
+                Err(reason) => self.reject(reason.clone(), &record),
+            })
+        }))
+    }
+}
+
+/// The entries of a format that has had to read the whole file first.
+pub fn buffered(entries: Vec<Entry>) -> Entries {
+    Box::new(entries.into_iter().map(Ok))
+}
+
+/// Parses an event that a format has written with `json!`.
+pub fn event(fields: Value) -> Result<Event, String> {
+    let Value::Object(fields) = fields else { unreachable!("an event is written as an object") };
+    Event::from_fields(fields)
+}
+
+/// An item's upsert, without those of the `attributes` that are null or an empty list.
+pub fn upsert(
+    id: &str,
+    category: &str,
+    image: &str,
+    active: Option<bool>,
+    mut attributes: Attributes,
+) -> Result<Event, String> {
+    attributes.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
+    event(json!({
+        "type": "item.upsert", "id": id, "category": category, "image": image, "active": active, "attributes": attributes
+    }))
+}

@@ -1,0 +1,32 @@
+//! Reading files, as people and shop systems really save them.
+
+mod exports;
+mod tables;
+
+use goeswith_feeds::{Entry, FeedFile, Options, Products};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+fn read(name: &str, bytes: impl AsRef<[u8]>) -> anyhow::Result<Vec<Value>> {
+    read_with(name, bytes, Options::default())
+}
+
+/// Each event without its time, or the reject's line and reason, or a note.
+fn read_with(name: &str, bytes: impl AsRef<[u8]>, options: Options) -> anyhow::Result<Vec<Value>> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join(name), bytes)?;
+    let describe = |entry: goeswith_feeds::Result<Entry>| {
+        Ok(match entry? {
+            Entry::Event { received: Ok(mut accepted), .. } => {
+                assert_eq!(accepted.event.time_mut().take(), Some(Timestamp::UNIX_EPOCH));
+                json!(accepted.event)
+            }
+            Entry::Event { received: Err(reject), .. } => {
+                json!(format!("{}: {}", reject.origin.rsplit(", ").next().unwrap(), reject.reason))
+            }
+            Entry::Note(note) => json!(note),
+        })
+    };
+    let file = FeedFile::open(&folder.path().join(name), &Options { as_of: Some(Timestamp::UNIX_EPOCH), ..options })?;
+    file.entries(&Products::default())?.map(describe).collect()
+}

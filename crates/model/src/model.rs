@@ -1,0 +1,242 @@
+//! A model: from features to embeddings, and from two embeddings to a score.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use candle_core::{Device, Tensor};
+use goeswith_events::{Attributes, Category, Distance, Embedding, ItemId, Shape};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use half::vec::HalfFloatVecExt;
+use serde::{Deserialize, Serialize};
+
+use crate::{Complements, Features, Generators, InputMap, MetricNet, Params, Result};
+
+/// Items embedded at once, which bounds the memory that takes.
+const EMBEDDED_AT_ONCE: usize = 512;
+
+/// What a model needs to know of an item.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub id: &'a ItemId,
+    pub category: &'a Category,
+    pub features: &'a Features,
+}
+
+/// An item with its features.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub id: ItemId,
+    pub category: Category,
+    pub attributes: Attributes,
+    pub features: Features,
+}
+
+impl<'a> From<&'a Item> for Subject<'a> {
+    fn from(item: &'a Item) -> Self {
+        Self { id: &item.id, category: &item.category, features: &item.features }
+    }
+}
+
+/// Makes one section of the style vector.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tower {
+    pub input: InputMap,
+    pub generators: Generators,
+    /// What its similarity is multiplied by.
+    pub weight: f32,
+}
+
+/// The score is σ(slope × raw + offset).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Calibration {
+    pub slope: f64,
+    pub offset: f64,
+}
+
+/// The raw score of a pair is `style_weight` × similarity + `metric_weight` × the metric network's logit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Model {
+    pub towers: Vec<Tower>,
+    pub distance: Distance,
+    /// If not empty, the style vector ends in 1 + the item's entry, or in 1 for an item with none.
+    /// The dot product then carries the prior, so that Qdrant ranks by it too.
+    pub popularity: BTreeMap<ItemId, f32>,
+    pub metric: Option<MetricNet>,
+    pub style_weight: f32,
+    pub metric_weight: f32,
+    pub calibration: Calibration,
+    pub complements: Complements,
+}
+
+impl Model {
+    /// A model that scores by one tower alone.
+    pub fn new(input: InputMap, generators: Generators, distance: Distance) -> Self {
+        Self {
+            towers: vec![Tower { input, generators, weight: 1.0 }],
+            distance,
+            popularity: BTreeMap::new(),
+            metric: None,
+            style_weight: 1.0,
+            metric_weight: 0.0,
+            calibration: Calibration { slope: 4.0, offset: -2.0 },
+            complements: Complements::default(),
+        }
+    }
+
+    /// The metric network, if it is a part of the score.
+    pub fn reranker(&self) -> Option<&MetricNet> {
+        self.metric.as_ref().filter(|_| self.metric_weight > 0.0)
+    }
+
+    /// The same, if it reads features from an extractor of its own.
+    pub fn tuned_reranker(&self) -> Option<&MetricNet> {
+        self.reranker().filter(|metric| !metric.extractor.is_empty())
+    }
+
+    /// The names of the extractors whose features it reads.
+    pub fn extractors(&self) -> Vec<&'static str> {
+        let projections = self.towers.iter().flat_map(|tower| &tower.input.projections);
+        let mut names = BTreeSet::from_iter(projections.map(|projection| projection.part.extractor()));
+        if let Some(metric) = self.reranker() {
+            names.extend(metric.input.projections.iter().map(|projection| metric.extractor_of(projection)));
+        }
+        names.into_iter().collect()
+    }
+
+    pub fn shape(&self) -> Shape {
+        let towers: usize = self.towers.iter().map(|tower| tower.generators.width).sum();
+        let detail = self.reranker().map_or(0, |metric| metric.input.width());
+        Shape { style: towers + usize::from(!self.popularity.is_empty()), detail, distance: self.distance }
+    }
+
+    /// How many of the nearest items to score in order to find the best `wanted`.
+    pub fn candidates_for(&self, wanted: usize) -> usize {
+        match self.reranker() {
+            None => wanted,
+            Some(_) if self.style_weight == 0.0 => wanted + 200,
+            Some(_) => 2 * wanted + 12,
+        }
+    }
+
+    pub fn embed(&self, subjects: &[Subject]) -> Result<Vec<Embedding>> {
+        // Each category's rows go through its generator together.
+        let mut order = Vec::from_iter(0..subjects.len());
+        order.sort_by_key(|&at| subjects[at].category);
+        let mut embeddings = vec![Embedding::default(); subjects.len()];
+        for indices in order.chunks(EMBEDDED_AT_ONCE) {
+            let sorted = Vec::from_iter(indices.iter().map(|&at| subjects[at]));
+            let photos = Vec::from_iter(sorted.iter().map(|subject| subject.features));
+            let categories = Vec::from_iter(sorted.iter().map(|subject| subject.category));
+            let styles =
+                self.towers.iter().map(|tower| tower.styles(&photos, &categories)).collect::<Result<Vec<_>>>()?;
+            for ((&at, subject), mut style) in
+                indices.iter().zip(&sorted).zip(Tensor::cat(&styles, 1)?.to_vec2::<f32>()?)
+            {
+                if !self.popularity.is_empty() {
+                    style.push(1.0 + self.popularity.get(subject.id).unwrap_or(&0.0));
+                }
+                embeddings[at].style = style;
+            }
+            if let Some(metric) = self.reranker() {
+                // The index keeps details in half precision, and a score is the same from either place.
+                for (&at, detail) in indices.iter().zip(metric.details(&photos)?.to_vec2::<f32>()?) {
+                    embeddings[at].detail = Vec::<f16>::from_f32_slice(&detail).to_f32_vec();
+                }
+            }
+        }
+        // Qdrant would accept a NaN, and rank it first.
+        if !embeddings
+            .iter()
+            .all(|embedding| embedding.style.iter().chain(&embedding.detail).all(|value| value.is_finite()))
+        {
+            return Err(candle_core::Error::msg("the model gives a vector that is not finite").into());
+        }
+        Ok(embeddings)
+    }
+
+    /// The first stage of the score, which the index ranks by.
+    pub fn similarity(&self, query: &Embedding, other: &Embedding) -> f32 {
+        match self.distance {
+            Distance::Dot => sum_of(&query.style, &other.style, |a, b| a * b),
+            Distance::Euclid => -sum_of(&query.style, &other.style, |a, b| (a - b) * (a - b)),
+        }
+    }
+
+    /// The raw score of each query with its candidate.
+    pub fn score(&self, pairs: &[(&Embedding, &Embedding)]) -> Result<Vec<f32>> {
+        let mut scores =
+            Vec::from_iter(pairs.iter().map(|(query, other)| self.style_weight * self.similarity(query, other)));
+        if let Some(metric) = self.reranker() {
+            let logits =
+                metric.score(&Vec::from_iter(pairs.iter().map(|(query, other)| (&*query.detail, &*other.detail))))?;
+            scores.iter_mut().zip(logits).for_each(|(score, logit)| *score += self.metric_weight * logit);
+        }
+        Ok(scores)
+    }
+
+    /// A raw score as a number from 0 to 1, in the same order.
+    pub fn calibrate(&self, raw: f32) -> f64 {
+        1.0 / (1.0 + (-self.calibration.slope * f64::from(raw) - self.calibration.offset).exp())
+    }
+
+    /// Those of `all` categories that are worn with the `basket`'s.
+    pub fn complements(&self, basket: &BTreeSet<&Category>, mut all: Vec<Category>) -> Vec<Category> {
+        all.retain(|other| {
+            !basket.contains(other) && basket.iter().all(|worn| self.complements.go_together(worn, other))
+        });
+        all
+    }
+
+    pub fn require_finite(&self) -> Result<()> {
+        for (part, params) in self.clone().parts() {
+            for (name, tensor) in params.iter() {
+                if !tensor.abs()?.sum_all()?.to_scalar::<f32>()?.is_finite() {
+                    return Err(candle_core::Error::msg(format!("{part}.{name} is not finite")).into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        let mut moved = self.clone();
+        for (_, params) in moved.parts() {
+            *params = params.map(|tensor| tensor.to_device(device))?;
+        }
+        Ok(moved)
+    }
+
+    /// Every set of tensors, under the name that it has in the model's file.
+    pub(crate) fn parts(&mut self) -> Vec<(String, &mut Params)> {
+        let mut parts = Vec::new();
+        for (at, Tower { input, generators, .. }) in self.towers.iter_mut().enumerate() {
+            parts.extend([
+                (format!("tower{at}.input"), &mut input.params),
+                (format!("tower{at}.generators"), &mut generators.params),
+            ]);
+        }
+        if let Some(MetricNet { input, params, extractor, .. }) = &mut self.metric {
+            let metric =
+                [("metric.input", &mut input.params), ("metric.layers", params), ("metric.extractor", extractor)];
+            parts.extend(metric.map(|(name, params)| (name.to_owned(), params)));
+        }
+        parts
+    }
+}
+
+impl Tower {
+    /// The rows come sorted by category.
+    fn styles(&self, photos: &[&Features], categories: &[&Category]) -> Result<Tensor> {
+        let styles = self.generators.forward(&self.input.apply(photos)?, categories, &mut Ok)?;
+        Ok((styles * f64::from(self.weight.sqrt()))?)
+    }
+}
+
+/// Sums in eight lanes, which the compiler can keep in vector registers.
+fn sum_of(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+    let (a_lanes, a_rest) = a.as_chunks::<8>();
+    let (b_lanes, b_rest) = b.as_chunks::<8>();
+    let add = |sums: [f32; 8], (a, b): (&[f32; 8], &[f32; 8])| std::array::from_fn(|at| sums[at] + term(a[at], b[at]));
+    let sums = a_lanes.iter().zip(b_lanes).fold([0.0; 8], add);
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b))).sum()
+}

@@ -1,0 +1,85 @@
+//! The one way from a request to a ranked reply, for queries and for validation alike.
+//!
+//! | Stage | Does |
+//! |---|---|
+//! | [`resolve`] | Finds the point of each item in the basket |
+//! | [`restrict`] | Turns the rules and the request's filter into conditions |
+//! | [`retrieve`] | Fetches the nearest candidates that meet them |
+//! | [`score`] | Gives each candidate the model's whole score |
+//! | [`select`] | Chooses the page or the looks |
+//! | [`present`] | Keeps what a reply may show |
+
+mod looks;
+mod matches;
+mod memory;
+mod options;
+pub mod present;
+mod price;
+pub mod resolve;
+pub mod restrict;
+pub mod retrieve;
+pub mod score;
+pub mod select;
+
+use std::sync::Arc;
+
+use goeswith_events::{Condition, Embedding, Hit, ItemId, WearerRules};
+
+pub use self::looks::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES, ShopOutfits};
+pub use self::matches::MAX_SEARCHES;
+pub use self::memory::MemorySource;
+pub use self::options::{QueryOptions, Rules};
+pub use self::restrict::filter;
+use crate::{Error, Model};
+
+/// Says where the arithmetic of a query runs.
+pub trait Executor: Sync {
+    type Error: From<Error> + Send;
+
+    fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> impl Future<Output = Result<T, Self::Error>> + Send;
+}
+
+/// A basket that has been resolved and restricted, and can be asked for matches or looks.
+#[derive(Clone)]
+pub struct Query {
+    model: Arc<Model>,
+    basket: Arc<[Hit]>,
+    conditions: Vec<Condition>,
+    wearer: WearerRules,
+}
+
+impl Query {
+    /// The `basket` has the points of those `requested` items that could be resolved, and is not empty.
+    ///
+    /// The error says what is wrong with the options.
+    pub fn new(
+        model: Arc<Model>,
+        requested: &[ItemId],
+        basket: Vec<Hit>,
+        options: &QueryOptions,
+    ) -> Result<Self, String> {
+        let conditions = restrict::conditions(&restrict::Input { requested, basket: &basket, options })?;
+        Ok(Self { model, basket: basket.into(), conditions, wearer: options.wearer_rules() })
+    }
+
+    /// What every candidate must meet.
+    pub fn conditions(&self) -> &[Condition] {
+        &self.conditions
+    }
+
+    /// Ranks candidates as the mean of their similarities with each item of the basket does.
+    fn mean_style(&self) -> Vec<f32> {
+        let mean = |at| self.embeddings().map(|item| item.style[at]).sum::<f32>() / self.basket.len() as f32;
+        (0..self.basket[0].point.embedding.style.len()).map(mean).collect()
+    }
+
+    fn embeddings(&self) -> impl Iterator<Item = &Embedding> {
+        self.basket.iter().map(|hit| &hit.point.embedding)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,170 @@
+//! Writes files into the catalog, whether or not the daemon runs.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::ensure;
+use goeswith_feeds::CategoryRules;
+
+use super::files::{Batch, BatchOutcome, Files, OpenFiles};
+use super::listing::{Listings, default_feed_name, is_pipe};
+use super::report::{Notice, Reporter};
+use super::{Source, removal, store};
+use crate::catalog::Catalog;
+use crate::config::Settings;
+use crate::inference::open_catalog;
+
+/// Erasing waits for readers, such as a backup.
+const ERASE_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Import {
+    pub files: Files,
+    /// The feed that the files belong to. By default each is a feed of its own, named by its path.
+    pub feed_name: Option<String>,
+    /// Whether the files list all of their feeds' items, so that the others are to be removed.
+    pub full: bool,
+    /// Whether to remove more than a fifth of a feed without asking.
+    pub assume_yes: bool,
+    pub dry_run: bool,
+}
+
+impl Import {
+    /// Imports into the configured catalog, which only a dry run will not create. Returns the number of rejects.
+    pub async fn run(&self, settings: &Settings, reporter: &mut dyn Reporter) -> anyhow::Result<usize> {
+        if self.dry_run && Catalog::find(settings).await?.is_none() {
+            return self.run_on(None, &settings.categories, reporter).await;
+        }
+        let catalog = open_catalog(settings).await?;
+        let outcome = self.run_on(Some(&catalog), &settings.categories, reporter).await;
+        if !self.dry_run {
+            let erased = tokio::time::timeout(ERASE_TIMEOUT, catalog.erase_purged()).await;
+            if !matches!(erased, Ok(Ok(()))) {
+                reporter.report(Notice::EraseDeferred);
+            }
+        }
+        catalog.close().await;
+        outcome
+    }
+
+    /// As [`Self::run`], for a catalog that is open already. Without one, the files are only read.
+    pub async fn run_on(
+        &self,
+        catalog: Option<&Catalog>,
+        rules: &CategoryRules,
+        reporter: &mut dyn Reporter,
+    ) -> anyhow::Result<usize> {
+        let mut files = self.files.open(rules)?;
+        let mut listings = self.load_feeds(catalog, &mut files).await?;
+        let handle = async |batch: Batch<'_>| {
+            let feed = self.feed_of(batch.file)?;
+            listings.get_mut(&feed).expect("every file has a listing").add(&batch);
+            match catalog {
+                Some(catalog) => self.store_batch(catalog, rules, &feed, batch).await,
+                None => Ok(BatchOutcome { rejects: batch.into_rejects(), overruled: Vec::new() }),
+            }
+        };
+        let rejected = files.read(catalog, reporter, handle).await?;
+        if let Some(catalog) = catalog {
+            self.save_feeds(catalog, &mut listings).await?;
+        }
+        if self.full {
+            listings.retain(|_, listing| listing.has_unreadable_rows || !listing.items.is_empty());
+            ensure!(!listings.is_empty(), "--full: the files list no item, so nothing is removed");
+            if let Some(catalog) = catalog {
+                self.remove_unlisted(catalog, rules, &listings, reporter).await?;
+            }
+        }
+        Ok(rejected)
+    }
+
+    fn feed_of(&self, file: &Path) -> anyhow::Result<String> {
+        if let Some(name) = &self.feed_name {
+            return Ok(name.clone());
+        }
+        let feed = default_feed_name(file)?;
+        ensure!(!self.full || !is_pipe(&feed), "--full: {feed} could be any feed, so name it with --feed");
+        Ok(feed)
+    }
+
+    /// Starts a listing for each feed, and tells each file how its feed ended at the last import.
+    async fn load_feeds(&self, catalog: Option<&Catalog>, open: &mut OpenFiles<'_>) -> anyhow::Result<Listings> {
+        let mut listings = Listings::new();
+        for (path, file) in &mut open.files {
+            let feed = self.feed_of(path)?;
+            let listing = listings.entry(feed.clone()).or_default();
+            if let Some(catalog) = catalog {
+                file.truncation.previous_last_row = catalog.feed_last_row(&feed).await?;
+                if self.full {
+                    listing.previous_count = catalog.feed_items(&feed).await?.len();
+                }
+            }
+            file.truncation.removes_items = self.full;
+            listing.truncation_checks.push(file.truncation.clone());
+        }
+        Ok(listings)
+    }
+
+    async fn store_batch(
+        &self,
+        catalog: &Catalog,
+        rules: &CategoryRules,
+        feed: &str,
+        mut batch: Batch<'_>,
+    ) -> anyhow::Result<BatchOutcome> {
+        batch.make_photo_paths_absolute();
+        for accepted in batch.events.iter_mut().flatten() {
+            accepted.imported = true;
+        }
+        let overruled = catalog.overruled(&batch.events).await?.into_iter().cloned().collect();
+        if self.dry_run {
+            return Ok(BatchOutcome { rejects: batch.into_rejects(), overruled });
+        }
+        if !is_pipe(feed) {
+            catalog.add_to_feed(feed, &batch.listed).await?;
+        }
+        let rejects = store(catalog, rules, Source::Import, &mut batch.events).await?;
+        Ok(BatchOutcome { rejects: rejects.into_iter().map(|(_, reject)| reject).collect(), overruled })
+    }
+
+    /// Records what the next import of these feeds is compared with.
+    async fn save_feeds(&self, catalog: &Catalog, listings: &mut Listings) -> anyhow::Result<()> {
+        for (feed, listing) in listings {
+            if is_pipe(feed) {
+                continue;
+            }
+            if self.feed_name.is_none() {
+                listing.migrate_legacy_feed(catalog, feed, self.dry_run).await?;
+            }
+            if !self.dry_run {
+                catalog.save_feed(feed, listing.last_row()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn remove_unlisted(
+        &self,
+        catalog: &Catalog,
+        rules: &CategoryRules,
+        listings: &Listings,
+        reporter: &mut dyn Reporter,
+    ) -> anyhow::Result<()> {
+        let plans = removal::plan(catalog, listings, reporter).await?;
+        if self.dry_run {
+            for plan in &plans {
+                plan.preview(reporter);
+            }
+            return Ok(());
+        }
+        if !self.assume_yes {
+            for plan in &plans {
+                plan.confirm_if_large(reporter)?;
+            }
+        }
+        for plan in &plans {
+            plan.execute(catalog, rules, reporter).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Completes an outfit.
+
+use goeswith_model::ranking::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES, Query, ShopOutfits};
+
+use super::check::CheckedRequest;
+use super::cost::Cost;
+use super::{Looks, LooksRequest, QueryError, Recommender, require_within};
+
+const DEFAULT_LIMIT: usize = 3;
+const MAX_LIMIT: usize = 20;
+/// What a request that names no slot is reckoned to have.
+const USUAL_SLOTS: usize = 4;
+/// The shop's own outfits that are considered.
+const MAX_OWN_OUTFITS: i64 = 100;
+
+impl Recommender {
+    pub async fn looks(&self, request: LooksRequest) -> Result<Looks, QueryError> {
+        let LooksRequest { items, slots, limit, max_price, options } = request;
+        let limit = limit.unwrap_or(DEFAULT_LIMIT);
+        require_within("items", items.len(), 1..=MAX_PIECES)?;
+        require_within("slots", slots.len(), 0..=MAX_PIECES)?;
+        require_within("limit", limit, 1..=MAX_LIMIT)?;
+        if let Some(wrong) = max_price.filter(|&price| price < 0.0) {
+            return Err(QueryError::Invalid(format!("max_price: got {wrong}, expected 0 or more")));
+        }
+        let CheckedRequest { chosen, categories: slots, warnings } = self.check(&slots, &options).await?;
+        let shows_the_items = true;
+        let (basket, skipped) = self.basket(&chosen, &items, shows_the_items).await?;
+        let first_item = basket[0].id.clone();
+        let mut query = Query::new(chosen.model.clone(), &items, basket, &options).map_err(QueryError::Invalid)?;
+        let source = self.admit(&chosen, &query, cost(items.len(), slots.len(), limit, max_price.is_some())).await?;
+        let budget = max_price.map(|total| query.restrict_to_total(total)).transpose().map_err(QueryError::Invalid)?;
+
+        let with_basket = self.catalog.looks_with(&first_item, MAX_OWN_OUTFITS).await?;
+        let mut shop = ShopOutfits { with_basket, ..ShopOutfits::default() };
+        if slots.is_empty() {
+            shop.category_sets = self.category_sets.get(&self.catalog).await?;
+            shop.categories = self.catalog.categories().await?;
+        }
+        let looks = query.looks(&source, LookOptions { slots, limit, budget }, shop, &self.presenter).await?;
+        Ok(Looks { model: chosen.number, trained: chosen.is_trained(), looks, skipped, warnings })
+    }
+}
+
+fn cost(items: usize, slots: usize, limit: usize, has_budget: bool) -> Cost {
+    let slots = if slots == 0 { USUAL_SLOTS } else { slots };
+    let searches = if has_budget { 4 * slots } else { slots };
+    // Each look scores each slot's candidates against the pieces before it.
+    Cost { searches, pairs_scored: limit * slots * (slots + items) * CANDIDATES_IN_SLOT, ..Cost::default() }
+}
