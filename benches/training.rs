@@ -5,7 +5,8 @@
 
 use anyhow::{Context, bail};
 use goeswith::config::Settings;
-use goeswith::inference::{Inference, open_catalog};
+use goeswith::inference::Inference;
+use goeswith::open::open_catalog;
 use goeswith::progress::Progress;
 use goeswith::synthetic::Shop;
 use goeswith::trainer::Trainer;

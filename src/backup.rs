@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 use crate::catalog::{Catalog, sqlite_url};
-use crate::check::existing_catalog;
 use crate::config::{CatalogSettings, Settings};
 use crate::fault::Fault;
+use crate::open::existing_catalog;
 use crate::progress::Progress;
 use crate::scratch::Scratch;
 
@@ -46,7 +46,7 @@ pub async fn copy(settings: &Settings, url: String, progress: &Progress) -> anyh
 
 async fn copy_rows(from: &Settings, to: &Settings, copies_id: bool, progress: &Progress) -> anyhow::Result<()> {
     let source = existing_catalog(from).await?;
-    let target = Catalog::open_to_fill(to).await?;
+    let target = Catalog::open_as_copy_target(to).await?;
     progress.begin("copying rows");
     let copied = source.copy_to(&target, copies_id, |rows| progress.step(rows as u64)).await;
     tokio::join!(source.close(), target.close());

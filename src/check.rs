@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use goeswith_vision::Compute;
 
 use crate::catalog::Catalog;
 use crate::config::{KafkaSettings, Settings};
 use crate::fault::Fault;
-use crate::inference::{describe_weights, open_catalog};
+use crate::inference::describe_weights;
 use crate::intake::kafka;
 use crate::photo::Fetcher;
 
@@ -47,17 +47,6 @@ pub async fn run(settings: &Settings, mut report: impl FnMut(&'static str, Outco
         }
     }
     report("Kafka", with_timeout(kafka(&settings.kafka)).await.into());
-}
-
-/// Opens the catalog for a command that has no use for a new one, so that a mistyped folder is an error.
-pub async fn existing_catalog(settings: &Settings) -> anyhow::Result<Catalog> {
-    let place = match settings.catalog.url {
-        Some(_) => "catalog.url".to_owned(),
-        None => settings.data_dir.display().to_string(),
-    };
-    let exists = Catalog::find(settings).await?.is_some();
-    ensure!(exists, "there is no catalog in {place}: give the daemon's --data-dir or --config");
-    Ok(open_catalog(settings).await?)
 }
 
 async fn with_timeout<T>(check: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

@@ -48,7 +48,7 @@ impl DeviceMonitor {
             tokio::time::sleep(PROBE_INTERVAL).await;
             let outcome = tokio::task::spawn_blocking(probe.clone()).await?;
             let failure = outcome.err().filter(|error| !error.is_out_of_memory());
-            // cudarc reports another call's passing error to whoever comes next, once.
+            // cudarc reports another call's transient error to whoever comes next, once.
             if failed_last_time && let Some(error) = &failure {
                 tracing::error!(device = self.name(), "the card is lost: {error}");
                 self.is_lost.store(true, Ordering::Relaxed);

@@ -66,7 +66,7 @@ impl From<goeswith_vision::Error> for Fault {
 impl From<goeswith_model::Error> for Fault {
     fn from(error: goeswith_model::Error) -> Self {
         match error {
-            // The crate that opens the device knows which of its errors may pass.
+            // The crate that opens the device knows which of its errors are transient.
             goeswith_model::Error::Tensor(error) => goeswith_vision::Error::from(error).into(),
             other => Self::classified(other.is_transient(), other),
         }

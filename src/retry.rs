@@ -1,4 +1,4 @@
-//! Waits out faults that may pass.
+//! Retries after transient faults.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub async fn restart_on_fault<T, F: Future<Output = Result<T>>>(
     retry(part, job, |fault| !matches!(fault, Fault::Fatal(_))).await
 }
 
-async fn retry<T, F>(part: &'static str, operation: impl FnMut() -> F, passes: fn(&Fault) -> bool) -> Result<T>
+async fn retry<T, F>(part: &'static str, operation: impl FnMut() -> F, should_retry: fn(&Fault) -> bool) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
@@ -41,5 +41,5 @@ where
         .with_min_delay(Duration::from_millis(100))
         .with_max_delay(Duration::from_secs(10))
         .without_max_times();
-    operation.retry(backoff).when(passes).notify(|fault, _| telemetry::outage(part, fault)).await
+    operation.retry(backoff).when(should_retry).notify(|fault, _| telemetry::outage(part, fault)).await
 }

@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 use sqlx::Row;
 
 use super::items::item_state;
-use super::{Catalog, EncodedItem, ItemRecord, corrupt};
+use super::{Catalog, EncodedItem, ItemRecord, damaged};
 use crate::fault::Result;
 use goeswith_events::{Attributes, Category, ItemId};
 
@@ -27,11 +27,11 @@ impl Catalog {
     }
 
     /// Visits every item whose attributes are known: first the deleted ones, and then the rest.
-    pub async fn for_each_described(&self, mut visit: impl FnMut(&ItemId, &Attributes)) -> Result<()> {
+    pub async fn for_each_item_attributes(&self, mut visit: impl FnMut(&ItemId, &Attributes)) -> Result<()> {
         let select = sqlx::query("SELECT id, attributes FROM items WHERE category IS NOT NULL ORDER BY present, id");
         let mut rows = select.fetch(&self.pool);
         while let Some(row) = rows.try_next().await? {
-            let id = ItemId::new(row.try_get::<String, _>(0)?).map_err(corrupt)?;
+            let id = ItemId::new(row.try_get::<String, _>(0)?).map_err(damaged)?;
             let attributes = serde_json::from_str(row.try_get(1)?)?;
             visit(&id, &attributes);
         }

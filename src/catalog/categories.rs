@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sqlx::Row;
 
 use super::events::Refusals;
-use super::{Catalog, Write, corrupt};
+use super::{Catalog, Write, damaged};
 use crate::fault::Result;
 use goeswith_events::{Accepted, Category};
 
@@ -16,7 +16,7 @@ impl Catalog {
     /// In order. Some may have no item left.
     pub async fn categories(&self) -> Result<Vec<Category>> {
         let names = sqlx::query_scalar::<_, String>("SELECT name FROM categories ORDER BY name");
-        names.fetch_all(&self.pool).await?.into_iter().map(|name| Category::new(name).map_err(corrupt)).collect()
+        names.fetch_all(&self.pool).await?.into_iter().map(|name| Category::new(name).map_err(damaged)).collect()
     }
 
     /// Those that are one of the `names`, in any case of their ASCII letters.
@@ -25,7 +25,7 @@ impl Catalog {
         let names = Vec::from_iter(names.iter().map(String::as_str));
         let select = "SELECT name FROM categories WHERE lower(name) IN ({}) ORDER BY name";
         let rows = self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &names).await?;
-        rows.iter().map(|row| Category::new(row.try_get::<String, _>(0)?).map_err(corrupt)).collect()
+        rows.iter().map(|row| Category::new(row.try_get::<String, _>(0)?).map_err(damaged)).collect()
     }
 }
 
@@ -44,11 +44,15 @@ impl Write<'_> {
         let most = known.len() + room;
         let mut refusals = Refusals::new();
         events.retain(|&accepted| {
-            let fits = |name: &str| known.contains(name) || (known.len() < most && known.insert(name.to_owned()));
-            let is_admitted = category(accepted).is_none_or(fits);
-            let reason = || format!("category: the catalog has its limit of {MAX_CATEGORIES}, so use broader ones");
-            refusals.extend((!is_admitted).then(|| (accepted, reason())));
-            is_admitted
+            let Some(name) = category(accepted) else { return true };
+            if known.len() < most {
+                known.insert(name.to_owned());
+            }
+            if !known.contains(name) {
+                let reason = format!("category: the catalog has its limit of {MAX_CATEGORIES}, so use broader ones");
+                refusals.push((accepted, reason));
+            }
+            known.contains(name)
         });
         Ok(refusals)
     }

@@ -57,11 +57,11 @@ impl Catalog {
     /// Opens `catalog.url`, or else the SQLite file in the data folder. Either may be new.
     pub async fn open(settings: &Settings) -> Result<Self> {
         Self::find(settings).await?;
-        Self::open_to_fill(settings).await
+        Self::open_as_copy_target(settings).await
     }
 
     /// The same, for a restore or a copy, which may take the place of a catalog that is lost.
-    pub async fn open_to_fill(settings: &Settings) -> Result<Self> {
+    pub async fn open_as_copy_target(settings: &Settings) -> Result<Self> {
         match Location::of(settings)? {
             Location::Postgres(url) => {
                 pooler::require_own_sessions(url).await?;
@@ -121,7 +121,7 @@ impl Catalog {
                 })
         };
         let pool = options([session, ""]).connect(url).await?;
-        // SQLite empties a connection's cache whenever another writes, so one that does all the writing keeps its.
+        // SQLite drops a connection's page cache when another connection writes, so all writes use one connection.
         let writer = match dialect {
             Dialect::Sqlite => options([session, SQLITE_WRITER]).max_connections(1).connect_lazy(url)?,
             Dialect::Postgres => pool.clone(),
@@ -133,8 +133,8 @@ impl Catalog {
             }
             other => Fault::fatal(other),
         })?;
-        let name_it = sqlx::query("INSERT INTO meta (singleton, catalog_id) VALUES (1, $1) ON CONFLICT DO NOTHING");
-        name_it.bind(uuid::Uuid::new_v4().to_string()).execute(&pool).await?;
+        let insert_id = sqlx::query("INSERT INTO meta (singleton, catalog_id) VALUES (1, $1) ON CONFLICT DO NOTHING");
+        insert_id.bind(uuid::Uuid::new_v4().to_string()).execute(&pool).await?;
         let id: String = sqlx::query_scalar("SELECT catalog_id FROM meta").fetch_one(&pool).await?;
         Ok(Self { pool, writer, dialect, id: id.into(), write_lock: Default::default(), commits: Default::default() })
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::{Connection, Executor, Row};
 
-use super::{Catalog, Dialect, Lease, ModelNumber};
+use super::{Catalog, Dialect};
 use crate::fault::Result;
 
 /// Writers wait while a file is rewritten, which at this size takes some seconds.
@@ -12,7 +12,7 @@ const MOST_BYTES_TO_REWRITE: i64 = 1 << 30;
 
 /// A page that SQLite has rearranged may keep old rows in its unused part. `secure_delete` zeroes the pages
 /// that this frees.
-const REWRITE_TEXT: &str = "
+const REWRITE_ITEMS_AND_REJECTS: &str = "
     BEGIN IMMEDIATE;
     CREATE TABLE copy AS SELECT * FROM items; DELETE FROM items; INSERT INTO items SELECT * FROM copy; DROP TABLE copy;
     CREATE TABLE copy AS SELECT * FROM rejects; DELETE FROM rejects; INSERT INTO rejects SELECT * FROM copy; DROP TABLE copy;
@@ -46,7 +46,7 @@ impl Catalog {
         let size = sqlx::query_scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
         let bytes: i64 = size.fetch_one(&mut db).await?;
         let lock = self.write_lock.lock().await;
-        db.execute(if bytes <= most_bytes { "VACUUM" } else { REWRITE_TEXT }).await?;
+        db.execute(if bytes <= most_bytes { "VACUUM" } else { REWRITE_ITEMS_AND_REJECTS }).await?;
         drop(lock);
         // Emptying the log waits for readers, such as a backup, and meanwhile keeps writers out.
         db.execute("PRAGMA busy_timeout = 500").await?;
@@ -54,19 +54,6 @@ impl Catalog {
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
         Ok(db.close().await?)
-    }
-
-    /// The last purge of which `model`'s index holds nothing.
-    pub async fn index_erased(&self, model: ModelNumber) -> Result<i64> {
-        let select = sqlx::query_scalar("SELECT last_erased_purge FROM indexes WHERE model = $1").bind(model.0);
-        Ok(select.fetch_optional(&self.pool).await?.unwrap_or(0))
-    }
-
-    pub async fn record_index_erased(&self, lease: &Lease, model: ModelNumber, purge: i64) -> Result<()> {
-        let mut write = self.write_under(lease).await?;
-        let update = sqlx::query("UPDATE indexes SET last_erased_purge = $1 WHERE model = $2");
-        update.bind(purge).bind(model.0).execute(&mut *write.db).await?;
-        write.commit().await
     }
 }
 

@@ -67,7 +67,8 @@ impl Catalog {
         let rejects = Vec::from_iter((first..).zip(batch).filter_map(|(at, received)| Some((at, reject(received)?))));
         write.keep_rejects(&rejects).await?;
         write.record_purges(&purges).await?;
-        write.commit().await.map(|()| rejects)
+        write.commit().await?;
+        Ok(rejects)
     }
 
     /// Those of the events that would lose, in whole or in part, to newer ones in the catalog.
@@ -128,20 +129,21 @@ impl Write<'_> {
             for &event in events {
                 refusals.extend(history.record(event).err().map(|reason| (event, reason)));
             }
-            let mut after = updated(before.clone(), &history, history.upserted() != upserted)?;
+            let mut after = row_from_history(before.clone(), &history, history.upserted() != upserted)?;
             if after != before {
                 after.received = now();
             }
             if history.purged() != purged {
                 purges.push(id);
                 // Every purge needs a number of its own, by which it is known to have been erased.
-                if before.point() == after.point() {
+                if before.indexed_fields() == after.indexed_fields() {
                     after.change = self.next_change();
                 }
             }
             edits.push((before, after));
         }
-        self.save_items(edits).await.map(|()| purges)
+        self.save_items(edits).await?;
+        Ok(purges)
     }
 
     async fn record_purges(&mut self, purges: &[&str]) -> Result<()> {
@@ -155,7 +157,7 @@ impl Write<'_> {
     }
 }
 
-fn updated(mut row: ItemRow, history: &ItemHistory, is_sent_again: bool) -> Result<ItemRow> {
+fn row_from_history(mut row: ItemRow, history: &ItemHistory, is_sent_again: bool) -> Result<ItemRow> {
     row.history = serde_json::to_string(history)?;
     let current = history.item();
     let present = current.is_some();
@@ -163,16 +165,16 @@ fn updated(mut row: ItemRow, history: &ItemHistory, is_sent_again: bool) -> Resu
         let ItemRow { history, change, received, .. } = row;
         return Ok(ItemRow { history, change, received, ..ItemRow::blank(&row.id) });
     };
-    // A deleted item goes on teaching, and can come back without being encoded again. One that has
-    // yet to be encoded still will be, as when a topic is read from its start.
+    // A deleted item keeps its features, so that it is still trained on and can return without being encoded
+    // again. If it has none yet, as when a topic is read from its start, its photo is still fetched.
     if !present && row.photo_hash.is_some() {
-        let photo = row.photo.filter(|_| row.attempt == PhotoAttempt::default());
+        let photo = if row.attempt == PhotoAttempt::default() { row.photo } else { None };
         return Ok(ItemRow { present, active: false, photo, attempt: PhotoAttempt::default(), ..row });
     }
     let photo = Some(serde_json::to_string(&item.photo)?);
     // Sending an item again is how a shop says that it has mended the photo.
-    if photo != row.photo || (is_sent_again && (row.attempt.has_failed() || (!row.present && row.photo_hash.is_none())))
-    {
+    let lacks_photo = row.attempt.has_failed() || (!row.present && row.photo_hash.is_none());
+    if photo != row.photo || (is_sent_again && lacks_photo) {
         if !row.present {
             // Back after a delete with another photo, the id may well be another product's.
             row.photo_hash = None;

@@ -38,6 +38,7 @@ impl Catalog {
                      WHERE photo_cause IS NOT NULL AND photo_cause LIKE $2 AND photo_holder IS NULL";
         let queued =
             sqlx::query(retry).bind(now()).bind(cause.map_or("%", Cause::name)).execute(&mut *write.db).await?;
-        write.commit().await.map(|()| queued.rows_affected())
+        write.commit().await?;
+        Ok(queued.rows_affected())
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::anyhow;
 use goeswith_events::{Features, ModelNumber};
 use half::f16;
-use sqlx::Row;
+use sqlx::{AssertSqlSafe, Row};
 
-use super::{Catalog, Write, corrupt};
+use super::{Catalog, Write, damaged};
 use crate::fault::{Fault, Result};
 use crate::photo::PhotoHash;
 
@@ -46,7 +46,7 @@ impl Catalog {
         let mut found = HashMap::<_, Features>::new();
         for row in self.for_photos(&select, photos).await? {
             let (pairs, []) = row.try_get::<&[u8], _>("data")?.as_chunks() else {
-                return Err(corrupt("features have the wrong size"));
+                return Err(damaged("features have the wrong size"));
             };
             let values = Vec::from_iter(pairs.iter().copied().map(f16::from_le_bytes));
             found.entry(PhotoHash(row.try_get("hash")?)).or_default().insert(row.try_get("name")?, values);
@@ -71,12 +71,14 @@ impl Catalog {
         after: Option<&PhotoHash>,
         limit: usize,
     ) -> Result<Vec<PhotoHash>> {
-        let select = "
-            SELECT hash FROM photos WHERE hash > $1 AND NOT EXISTS (
-                SELECT 1 FROM features WHERE features.hash = photos.hash
+        let collation = self.dialect.default_collation();
+        let select = format!(
+            "SELECT hash FROM photos WHERE hash > $1 AND NOT EXISTS (
+                SELECT 1 FROM features WHERE features.hash = photos.hash {collation}
                     AND extractor = (SELECT id FROM extractors WHERE name = $2 AND model = $3))
-            ORDER BY hash LIMIT $4";
-        let select = sqlx::query_scalar(select).bind(after.map_or("", |photo| &photo.0)).bind(extractor);
+            ORDER BY hash LIMIT $4"
+        );
+        let select = sqlx::query_scalar(AssertSqlSafe(select)).bind(after.map_or("", |photo| &photo.0)).bind(extractor);
         let hashes = select.bind(SHARED).bind(limit as i64).fetch_all(&self.pool).await?;
         Ok(hashes.into_iter().map(PhotoHash).collect())
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use goeswith_events::ItemId;
 use sqlx::Row;
 
-use super::{Catalog, corrupt};
+use super::{Catalog, damaged};
 use crate::fault::Result;
 
 impl Catalog {
@@ -19,7 +19,7 @@ impl Catalog {
     pub async fn feed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
         let select = "SELECT item FROM listings JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
         let ids = sqlx::query_scalar::<_, String>(select).bind(feed).fetch_all(&self.pool).await?;
-        ids.into_iter().map(|id| ItemId::new(id).map_err(corrupt)).collect()
+        ids.into_iter().map(|id| ItemId::new(id).map_err(damaged)).collect()
     }
 
     /// A pair of item id and feed name for each feed that lists one of the `items`.
@@ -45,7 +45,7 @@ impl Catalog {
     /// Records that `feed` no longer lists the `items`.
     ///
     /// It also forgets those of its items that are gone, so that it has no claim on one that comes back another way.
-    pub async fn take_from_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
+    pub async fn remove_from_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
         let mut write = self.write().await?;
         let take = "UPDATE listings SET dropped = 1 WHERE (item, feed) IN (VALUES {})";
         let taking =
@@ -62,7 +62,8 @@ impl Catalog {
         let mut write = self.write().await?;
         sqlx::query("DELETE FROM feeds WHERE name = $1").bind(feed).execute(&mut *write.db).await?;
         let forgotten = sqlx::query("DELETE FROM listings WHERE feed = $1").bind(feed).execute(&mut *write.db).await?;
-        write.commit().await.map(|()| forgotten.rows_affected())
+        write.commit().await?;
+        Ok(forgotten.rows_affected())
     }
 
     /// Whether [`Self::save_feed`] has recorded `feed`. Release 0.1 recorded none.

@@ -5,7 +5,7 @@ use goeswith_events::{Attributes, Category, ItemId, ModelNumber};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::{Catalog, Lease, corrupt, timestamp};
+use super::{Catalog, Lease, damaged, timestamp};
 use crate::fault::Result;
 use crate::photo::PhotoHash;
 
@@ -63,7 +63,7 @@ impl Change {
             && let Some(category) = row.try_get::<Option<String>, _>("category")?
         {
             item = Some(IndexedItem {
-                category: Category::new(category).map_err(corrupt)?,
+                category: Category::new(category).map_err(damaged)?,
                 photo: PhotoHash(photo),
                 attributes: serde_json::from_str(row.try_get("attributes")?)?,
             });
@@ -71,7 +71,7 @@ impl Change {
         Ok(Self {
             number: row.try_get("change")?,
             received: timestamp(row.try_get("received")?)?,
-            id: ItemId::new(row.try_get::<String, _>("id")?).map_err(corrupt)?,
+            id: ItemId::new(row.try_get::<String, _>("id")?).map_err(damaged)?,
             item,
         })
     }
@@ -144,6 +144,19 @@ impl Catalog {
         let mut write = self.write_under(lease).await?;
         let update = sqlx::query("UPDATE indexes SET claimed = $1, reached = $2 WHERE model = $3");
         update.bind(progress.claimed).bind(progress.reached).bind(model.0).execute(&mut *write.db).await?;
+        write.commit().await
+    }
+
+    /// The change number of the last purge whose bytes are gone from the files of `model`'s index.
+    pub async fn last_erased_purge(&self, model: ModelNumber) -> Result<i64> {
+        let select = sqlx::query_scalar("SELECT last_erased_purge FROM indexes WHERE model = $1").bind(model.0);
+        Ok(select.fetch_optional(&self.pool).await?.unwrap_or(0))
+    }
+
+    pub async fn record_erased_purge(&self, lease: &Lease, model: ModelNumber, purge: i64) -> Result<()> {
+        let mut write = self.write_under(lease).await?;
+        let update = sqlx::query("UPDATE indexes SET last_erased_purge = $1 WHERE model = $2");
+        update.bind(purge).bind(model.0).execute(&mut *write.db).await?;
         write.commit().await
     }
 }

@@ -87,7 +87,7 @@ impl ItemRow {
     }
 
     /// All that the item's point is made from, if it has one.
-    pub fn point(&self) -> Option<(&str, &str, &str)> {
+    pub fn indexed_fields(&self) -> Option<(&str, &str, &str)> {
         let point = (self.category.as_deref()?, self.attributes.as_str(), self.photo_hash.as_deref()?);
         (self.present && self.active).then_some(point)
     }
@@ -108,7 +108,7 @@ macro_rules! save {
 }
 
 /// SQLite rewrites the indexes of every column that is set, changed or not.
-const SAVE_BUT_PHOTO: &str = save!("");
+const SAVE_WITHOUT_PHOTO: &str = save!("");
 const SAVE: &str = save!(
     ", photo = excluded.photo, photo_host = excluded.photo_host, photo_hash = excluded.photo_hash,
     photo_due = excluded.photo_due, photo_holder = excluded.photo_holder, photo_attempts = excluded.photo_attempts,
@@ -123,11 +123,12 @@ impl Write<'_> {
 
     /// Saves the rows that changed, numbers those whose point did, and drops the photos they let go of.
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
-        let mut rows = [Vec::new(), Vec::new()];
+        let mut with_same_photo = Vec::new();
+        let mut with_new_photo = Vec::new();
         let mut released = Vec::new();
         let mut categories = BTreeSet::new();
         for (before, mut after) in edits.into_iter().filter(|(before, after)| before != after) {
-            if before.point() != after.point() {
+            if before.indexed_fields() != after.indexed_fields() {
                 after.change = self.next_change();
             }
             if before.category != after.category || (after.present && !before.present) {
@@ -139,10 +140,10 @@ impl Write<'_> {
                 self.changes_training_data = true;
                 released.extend(before.photo_hash);
             }
-            rows[usize::from(has_new_photo)].push(after);
+            if has_new_photo { with_new_photo.push(after) } else { with_same_photo.push(after) }
         }
         let dialect = self.catalog.dialect;
-        for (save, rows) in [SAVE_BUT_PHOTO, SAVE].into_iter().zip(&rows) {
+        for (save, rows) in [(SAVE_WITHOUT_PHOTO, &with_same_photo), (SAVE, &with_new_photo)] {
             let saving = dialect.for_rows(&mut self.db, save, (rows, 16), |query, row| {
                 let query = query.bind(&row.id).bind(&row.history).bind(row.change);
                 let query = query.bind(i64::from(row.present)).bind(i64::from(row.active));
@@ -159,11 +160,13 @@ impl Write<'_> {
             .await?;
 
         let released: Vec<&str> = released.iter().map(String::as_str).collect();
-        for unused in [
-            "DELETE FROM features WHERE hash IN ({}) AND NOT EXISTS (SELECT 1 FROM items WHERE photo_hash = hash)",
-            "DELETE FROM photos WHERE hash IN ({}) AND NOT EXISTS (SELECT 1 FROM items WHERE photo_hash = hash)",
-        ] {
-            dialect.for_keys(&mut self.db, unused, &released).await?;
+        let collation = dialect.default_collation();
+        for table in ["features", "photos"] {
+            let unused = format!(
+                "DELETE FROM {table} WHERE hash IN ({{}})
+                 AND NOT EXISTS (SELECT 1 FROM items WHERE photo_hash = hash {collation})"
+            );
+            dialect.for_keys(&mut self.db, &unused, &released).await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
 use super::item_row::ItemRow;
-use super::{Catalog, corrupt};
+use super::{Catalog, damaged};
 use crate::fault::Result;
 use crate::photo::PhotoHash;
 use goeswith_events::attributes::Traits;
@@ -84,8 +84,8 @@ impl ItemRecord {
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         let item = ItemRow::read(row)?;
         Ok(Self {
-            id: ItemId::new(item.id).map_err(corrupt)?,
-            category: Category::new(item.category.unwrap_or_default()).map_err(corrupt)?,
+            id: ItemId::new(item.id).map_err(damaged)?,
+            category: Category::new(item.category.unwrap_or_default()).map_err(damaged)?,
             photo: serde_json::from_str(&item.photo.unwrap_or_default())?,
             active: item.active,
             attributes: serde_json::from_str(&item.attributes)?,
@@ -99,8 +99,8 @@ impl EncodedItem {
     /// From a row that has `id`, `category`, `attributes`, `present`, `active`, `change` and `photo_hash`.
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {
-            id: ItemId::new(row.try_get::<String, _>("id")?).map_err(corrupt)?,
-            category: Category::new(row.try_get::<String, _>("category")?).map_err(corrupt)?,
+            id: ItemId::new(row.try_get::<String, _>("id")?).map_err(damaged)?,
+            category: Category::new(row.try_get::<String, _>("category")?).map_err(damaged)?,
             attributes: serde_json::from_str(row.try_get("attributes")?)?,
             present: row.try_get::<i64, _>("present")? != 0,
             photo: PhotoHash(row.try_get("photo_hash")?),
@@ -143,8 +143,8 @@ impl Catalog {
         let mut summaries = Vec::new();
         while let Some(row) = rows.try_next().await? {
             let (id, category, attributes): (String, String, String) = row;
-            let id = ItemId::new(id).map_err(corrupt)?;
-            let category = Category::new(category).map_err(corrupt)?;
+            let id = ItemId::new(id).map_err(damaged)?;
+            let category = Category::new(category).map_err(damaged)?;
             summaries.push(ItemSummary { id, category, traits: Traits::of(&serde_json::from_str(&attributes)?) });
         }
         Ok(summaries)

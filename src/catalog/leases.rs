@@ -52,7 +52,8 @@ impl Catalog {
             lost = &mut renewing => return Err(lost?),
         };
         drop(renewing);
-        self.set_expiry(&lease, 0).await.map(|()| outcome)
+        self.set_expiry(&lease, 0).await?;
+        Ok(outcome)
     }
 
     /// Returns what ended the lease.

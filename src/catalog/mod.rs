@@ -6,6 +6,7 @@ mod connect;
 mod copy;
 mod damage;
 mod erase;
+mod errors;
 mod events;
 mod failures;
 mod features;
@@ -37,15 +38,14 @@ pub use failures::PhotoFailure;
 pub use indexes::{Change, IndexProgress};
 pub use items::{EncodedItem, ItemRecord, ItemState};
 pub use leases::{LEASE_TIME, Lease};
-pub use models::{CatalogMeta, Choice, ModelRecord, ModelState, NewModel};
+pub use models::{ActivationOutcome, CatalogMeta, ModelRecord, ModelState, NewModel};
 pub use photos::{Claim, Encoded, PhotoOutcome};
 pub use positions::Position;
 pub use rejects::RejectRecord;
 pub use requests::FirstRequest;
 pub use status::{ItemCounts, Status};
 
-use goeswith_events::ModelNumber;
-
+use self::damage::damaged;
 use self::sql::Dialect;
 use crate::fault::{Fault, Result};
 
@@ -101,6 +101,7 @@ impl Catalog {
     async fn write(&self) -> Result<Write<'_>> {
         let _lock = self.write_lock.lock().await;
         let mut db = self.writer.begin().await?;
+        // This update changes nothing. It locks the row and reads the counter.
         let change = sqlx::query_scalar("UPDATE meta SET change = change RETURNING change").fetch_one(&mut *db).await?;
         Ok(Write { catalog: self, db, change, changes_training_data: false, _lock })
     }
@@ -131,50 +132,4 @@ fn after(delay: Duration) -> i64 {
 
 fn timestamp(microseconds: i64) -> Result<jiff::Timestamp> {
     jiff::Timestamp::from_microsecond(microseconds).map_err(Fault::fatal)
-}
-
-fn corrupt(problem: impl std::fmt::Display) -> Fault {
-    damage::damaged(problem)
-}
-
-impl From<sqlx::Error> for Fault {
-    fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Database, Io, PoolTimedOut, Protocol, Tls};
-        if let Database(refusal) = &error {
-            let code = refusal.code().unwrap_or_default();
-            if is_damage(&code) {
-                return damage::damaged(refusal.message());
-            }
-            // A prepared statement is missing, or is there already.
-            if code == "26000" || code == "42P05" || refusal.message().contains("unsupported startup parameter") {
-                return pooler::refusal();
-            }
-        }
-        let may_pass = match &error {
-            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut => true,
-            Database(refusal) => refusal.code().is_some_and(|code| is_transient(&code)),
-            _ => false,
-        };
-        let error = anyhow::anyhow!("the catalog failed: {error}");
-        if may_pass { Self::Outage(error) } else { Self::Fatal(error) }
-    }
-}
-
-/// The primary code within one of SQLite's extended ones. PostgreSQL's have five characters.
-fn sqlite_code(code: &str) -> Option<u32> {
-    code.parse().ok().filter(|_| code.len() < 5).map(|extended: u32| extended & 0xFF)
-}
-
-fn is_damage(code: &str) -> bool {
-    // SQLite: corrupt, not a database. PostgreSQL: data corrupted, index corrupted.
-    matches!(sqlite_code(code), Some(11 | 26)) || matches!(code, "XX001" | "XX002")
-}
-
-fn is_transient(code: &str) -> bool {
-    match sqlite_code(code) {
-        // Busy, locked, out of memory, I/O, full, cannot open, lock protocol.
-        Some(primary) => matches!(primary, 5 | 6 | 7 | 10 | 13 | 14 | 15),
-        // PostgreSQL's classes: connection, transaction state, rollback, resources, locks, shutdown, I/O.
-        None => ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class)),
-    }
 }

@@ -66,9 +66,18 @@ impl CatalogMeta {
         }
     }
 
+    /// The model that is about to go live, or else the live one.
+    pub fn next_or_live(&self) -> ModelNumber {
+        self.next.unwrap_or(self.live)
+    }
+
+    pub fn has_pending_retrain(&self) -> bool {
+        self.retrains_asked > self.retrains_done
+    }
+
     /// True from when a retrain is accepted until its model is live or refused.
     pub fn is_training(&self) -> bool {
-        self.retrains_asked > self.retrains_done || self.next.is_some()
+        self.has_pending_retrain() || self.next.is_some()
     }
 }
 
@@ -93,7 +102,7 @@ pub struct ModelRecord {
 
 /// What came of an operator's choice of model.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Choice {
+pub enum ActivationOutcome {
     /// It is live, or will be once its index has caught up. A rollback holds until it is released.
     Made { is_held: bool },
     /// No such model was fitted, or it has been pruned.
@@ -156,7 +165,8 @@ impl Catalog {
                 .execute(&mut *write.db)
                 .await?;
         }
-        write.commit().await.map(|()| number)
+        write.commit().await?;
+        Ok(number)
     }
 
     /// Makes `model` live, if it is still next and its index is ready.
@@ -166,11 +176,12 @@ impl Catalog {
                            preview_model = NULL
                        WHERE next_model = $1 AND EXISTS (SELECT 1 FROM indexes WHERE model = $1 AND reached >= ready_at)";
         let promoted = sqlx::query(promote).bind(model.0).execute(&mut *write.db).await?.rows_affected() == 1;
-        write.commit().await.map(|()| promoted)
+        write.commit().await?;
+        Ok(promoted)
     }
 
     /// Chooses `model` by hand, whatever the gate said of it.
-    pub async fn activate(&self, model: ModelNumber) -> Result<Choice> {
+    pub async fn activate(&self, model: ModelNumber) -> Result<ActivationOutcome> {
         let mut write = self.write().await?;
         let choose = "
             UPDATE meta SET next_model = NULLIF($1, live_model),
@@ -178,12 +189,12 @@ impl Catalog {
                     THEN CAST(1 AS BIGINT) ELSE 0 END
             WHERE EXISTS (SELECT 1 FROM model_files WHERE model = $1) RETURNING held";
         let held: Option<i64> = sqlx::query_scalar(choose).bind(model.0).fetch_optional(&mut *write.db).await?;
-        write.require_catch_up(model).await?;
+        write.mark_index_not_ready(model).await?;
         write.commit().await?;
-        Ok(held.map_or(Choice::Unavailable, |held| Choice::Made { is_held: held != 0 }))
+        Ok(held.map_or(ActivationOutcome::Unavailable, |held| ActivationOutcome::Made { is_held: held != 0 }))
     }
 
-    /// Has an index kept for `model`, in place of the last model that was previewed.
+    /// Asks the indexer to keep an index for `model`, in place of the last model that was previewed.
     pub async fn preview(&self, model: ModelNumber) -> Result<()> {
         if self.meta().await?.preview == Some(model) {
             return Ok(());
@@ -191,7 +202,7 @@ impl Catalog {
         let mut write = self.write().await?;
         let choose = "UPDATE meta SET preview_model = $1 WHERE EXISTS (SELECT 1 FROM model_files WHERE model = $1)";
         sqlx::query(choose).bind(model.0).execute(&mut *write.db).await?;
-        write.require_catch_up(model).await?;
+        write.mark_index_not_ready(model).await?;
         write.commit().await
     }
 
@@ -249,8 +260,8 @@ impl Catalog {
 }
 
 impl Write<'_> {
-    /// An index that was kept has fallen behind since it was last followed.
-    async fn require_catch_up(&mut self, model: ModelNumber) -> Result<()> {
+    /// An index that was kept for a rollback has missed changes, so it may not serve until it has all so far.
+    async fn mark_index_not_ready(&mut self, model: ModelNumber) -> Result<()> {
         let update = "UPDATE indexes SET ready_at = $1 WHERE model = $2 AND model <> (SELECT live_model FROM meta)";
         sqlx::query(update).bind(self.change).bind(model.0).execute(&mut *self.db).await?;
         Ok(())

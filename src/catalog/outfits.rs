@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use sqlx::Row;
 
 use super::events::EventsById;
-use super::{Catalog, Write, corrupt};
+use super::{Catalog, Write, damaged};
 use crate::fault::Result;
 use goeswith_events::{Accepted, Category, Event, ItemId, Outfit, OutfitId, Source, Stamp};
 
@@ -57,7 +57,7 @@ impl Catalog {
         let rows: Vec<(String, String)> =
             sqlx::query_as(select).bind(item.as_str()).bind(limit).fetch_all(&self.pool).await?;
         rows.into_iter()
-            .map(|(id, items)| Ok((OutfitId::new(id).map_err(corrupt)?, serde_json::from_str(&items)?)))
+            .map(|(id, items)| Ok((OutfitId::new(id).map_err(damaged)?, serde_json::from_str(&items)?)))
             .collect()
     }
 
@@ -83,7 +83,7 @@ impl Catalog {
         let select = "SELECT id, category FROM items WHERE id IN ({}) AND category IS NOT NULL";
         let mut categories = HashMap::<String, Category>::new();
         for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
-            categories.insert(row.try_get(0)?, Category::new(row.try_get::<String, _>(1)?).map_err(corrupt)?);
+            categories.insert(row.try_get(0)?, Category::new(row.try_get::<String, _>(1)?).map_err(damaged)?);
         }
         let known = |items: &[String]| items.iter().filter_map(|id| categories.get(id).cloned()).collect();
         Ok(outfits.iter().map(|(items, source)| (known(items), *source)).collect())
@@ -106,14 +106,15 @@ impl Write<'_> {
             for accepted in events {
                 let stamp = Stamp::of(accepted, newest);
                 if Some(stamp) >= newest {
-                    (newest, winner) = (Some(stamp), Some((stamp, &accepted.event)));
+                    newest = Some(stamp);
+                    winner = Some((stamp, &accepted.event));
                 }
             }
             match winner {
                 Some((stamp, Event::OutfitUpsert(outfit))) => {
-                    members.extend(
-                        outfit.items.iter().filter(|_| outfit.source == Source::Curated).map(|item| (item, id)),
-                    );
+                    if outfit.source == Source::Curated {
+                        members.extend(outfit.items.iter().map(|item| (item, id)));
+                    }
                     rows.push((id, stamp, outfit.source == Source::Order, Some(serde_json::to_string(&outfit.items)?)));
                 }
                 Some((stamp, _deleted)) => rows.push((id, stamp, false, None)),

@@ -7,7 +7,7 @@ use sqlx::{AnyConnection, Row};
 
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::rejects::storable;
-use super::{Catalog, LEASE_TIME, after, corrupt, now};
+use super::{Catalog, LEASE_TIME, after, damaged, now};
 use crate::fault::Result;
 use crate::photo::{Cause, PhotoError, PhotoHash};
 use goeswith_events::{Features, ItemId, PhotoRef};
@@ -73,7 +73,7 @@ impl Catalog {
         let rows: Vec<(String, String)> = claim.fetch_all(&mut *write.db).await?;
         write.commit().await?;
         let claim = |(id, photo): (String, String)| {
-            Ok(Claim { item: ItemId::new(id).map_err(corrupt)?, photo: serde_json::from_str(&photo)? })
+            Ok(Claim { item: ItemId::new(id).map_err(damaged)?, photo: serde_json::from_str(&photo)? })
         };
         rows.into_iter().map(claim).collect()
     }
@@ -121,12 +121,16 @@ impl Catalog {
             match outcome {
                 Ok(hash) => {
                     let new = encoded.iter().find(|encoded| encoded.hash == *hash);
-                    wanted.extend(new.filter(|new| stored.insert(new.hash.clone())));
+                    if let Some(new) = new
+                        && stored.insert(new.hash.clone())
+                    {
+                        wanted.push(new);
+                    }
                     row.attempt = PhotoAttempt::default();
                     if stored.contains(hash) {
                         row.photo_hash = Some(hash.0.clone());
                     } else {
-                        // The features that it meant to share have just been dropped.
+                        // Another item had this photo, but its features were deleted meanwhile, so it is fetched again.
                         row.attempt.due = Some(now());
                     }
                 }

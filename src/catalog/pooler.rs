@@ -29,7 +29,7 @@ pub(super) async fn require_own_sessions(url: &str) -> Result<()> {
     Ok(second.close().await?)
 }
 
-/// Asked in one step, with no prepared statement.
+/// The backend's process id, by a simple query, since a prepared one fails behind such a pooler.
 async fn session(db: &mut AnyConnection) -> Result<i32> {
     Ok(db.fetch_one(sqlx::raw_sql("SELECT pg_backend_pid()")).await?.try_get(0)?)
 }

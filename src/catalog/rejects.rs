@@ -67,7 +67,8 @@ impl Catalog {
             let forget = sqlx::query("DELETE FROM rejects WHERE number BETWEEN $1 AND $2");
             count += forget.bind(numbers.start()).bind(numbers.end()).execute(&mut *write.db).await?.rows_affected();
         }
-        write.commit().await.map(|()| count)
+        write.commit().await?;
+        Ok(count)
     }
 }
 

@@ -19,6 +19,14 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Follows a key column that is compared with another column, or PostgreSQL could not use the other's index.
+    pub fn default_collation(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => r#"COLLATE "default""#,
+        }
+    }
+
     /// `template` with its `{}` replaced by `rows` groups of `width` placeholders.
     fn expand<'q>(self, template: &str, rows: usize, width: usize, grouped: bool) -> Statement<'q> {
         let mut list = String::new();

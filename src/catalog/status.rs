@@ -42,12 +42,12 @@ impl Catalog {
         let count = concat!("SELECT ", item_state!(), " AS state, COUNT(*) FROM items WHERE present = 1 GROUP BY 1");
         let mut items = ItemCounts::default();
         for (state, count) in sqlx::query_as::<_, (String, i64)>(count).fetch_all(&self.pool).await? {
-            *match ItemState::parse(&state) {
-                ItemState::Pending => &mut items.pending,
-                ItemState::Indexed => &mut items.indexed,
-                ItemState::Inactive => &mut items.inactive,
-                ItemState::Failed => &mut items.failed,
-            } = count;
+            match ItemState::parse(&state) {
+                ItemState::Pending => items.pending = count,
+                ItemState::Indexed => items.indexed = count,
+                ItemState::Inactive => items.inactive = count,
+                ItemState::Failed => items.failed = count,
+            }
         }
         let (outfits, rejected, photo_backlog, index_lag) = sqlx::query_as(TOTALS).fetch_one(&self.pool).await?;
         Ok(Status { items, outfits, rejected, photo_backlog, index_lag, meta: self.meta().await? })

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use crate::config::{Settings, VisionSettings};
-use crate::inference::{Inference, open_catalog};
+use crate::inference::Inference;
+use crate::open::open_catalog;
 use crate::progress::Progress;
 use crate::synthetic::Shop;
 use crate::trainer::Trainer;

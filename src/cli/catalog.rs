@@ -6,8 +6,8 @@ use clap::{Args, Subcommand};
 use super::progress::TerminalProgress;
 use crate::backup;
 use crate::config::Settings;
-use crate::daemon::stop_on_signal;
 use crate::progress::Progress;
+use crate::signal::stop_on_signal;
 
 /// Back up, restore or move the catalog
 #[derive(Args)]

@@ -1,13 +1,11 @@
 use clap::Args;
 use goeswith_events::ModelNumber;
 use goeswith_model::training::report::Figures;
-use goeswith_vision::Compute;
 use serde_json::{Map, json};
 
 use super::progress::TerminalProgress;
-use crate::check::existing_catalog;
 use crate::config::Settings;
-use crate::inference::Inference;
+use crate::open::existing_catalog;
 use crate::trainer::Trainer;
 
 /// Measure a model on held-out items, beside simple baselines
@@ -25,10 +23,9 @@ impl Evaluate {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let catalog = existing_catalog(settings).await?;
         let meta = catalog.meta().await?;
-        let model = self.model.map(ModelNumber).or(meta.next).unwrap_or(meta.live);
+        let model = self.model.map_or(meta.next_or_live(), ModelNumber);
         let bar = TerminalProgress::started();
-        let inference = Inference::new(&catalog, &settings.vision, &Compute::open(settings.device)?);
-        let rows = Trainer::new(settings, &catalog, &inference, "evaluate", bar.handle())?.evaluate(model).await;
+        let rows = Trainer::standalone(settings, &catalog, bar.handle())?.evaluate(model).await;
         bar.clear();
         let rows = rows?;
         if self.json {

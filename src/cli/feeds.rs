@@ -2,8 +2,8 @@ use anyhow::ensure;
 use clap::{Args, Subcommand};
 
 use super::printable;
-use crate::check::existing_catalog;
 use crate::config::Settings;
+use crate::open::existing_catalog;
 
 /// List the feeds that have been imported, or forget one
 #[derive(Args)]

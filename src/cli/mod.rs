@@ -24,7 +24,6 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::progress::progress_bar;
 use crate::config::{LogLevel, Settings};
 use crate::telemetry;
 

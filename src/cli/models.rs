@@ -7,9 +7,9 @@ use goeswith_model::training::report::Comparison;
 use serde_json::json;
 
 use super::evaluate::print_figures;
-use crate::catalog::{Catalog, Choice};
-use crate::check::existing_catalog;
+use crate::catalog::{ActivationOutcome, Catalog};
 use crate::config::Settings;
+use crate::open::existing_catalog;
 use crate::trainer::ModelSummary;
 
 /// List, show, activate and export models
@@ -51,7 +51,7 @@ impl Models {
             Action::List => list(&catalog, self.json).await?,
             Action::Show { number } => drop(show(&catalog, ModelNumber(number), self.json).await?),
             Action::Activate { number } => {
-                let Choice::Made { is_held } = catalog.activate(ModelNumber(number)).await? else {
+                let ActivationOutcome::Made { is_held } = catalog.activate(ModelNumber(number)).await? else {
                     bail!(unavailable(number))
                 };
                 println!("Model {number} is live as soon as the daemon has its index up to date.");

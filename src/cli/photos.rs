@@ -3,8 +3,8 @@ use serde_json::json;
 
 use super::printable;
 use crate::catalog::PhotoFailure;
-use crate::check::existing_catalog;
 use crate::config::Settings;
+use crate::open::existing_catalog;
 
 /// List or retry the photos whose last attempt failed
 #[derive(Args)]

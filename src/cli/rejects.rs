@@ -3,9 +3,9 @@ use serde_json::json;
 
 use super::printable;
 use crate::catalog::RejectRecord;
-use crate::check::existing_catalog;
 use crate::config::Settings;
 use crate::intake::retry::{self, Retried};
+use crate::open::existing_catalog;
 
 /// List, retry or forget rejected events
 #[derive(Args)]

@@ -3,8 +3,9 @@ use std::net::SocketAddr;
 use clap::Args;
 
 use crate::config::{Role, Settings};
-use crate::daemon::{Daemon, stop_on_signal};
+use crate::daemon::Daemon;
 use crate::progress::Progress;
+use crate::signal::stop_on_signal;
 
 /// Run the daemon
 #[derive(Args)]

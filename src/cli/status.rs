@@ -1,15 +1,13 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use indicatif::HumanDuration;
 use serde_json::json;
 
 use crate::catalog::{self, ItemCounts};
-use crate::check::existing_catalog;
 use crate::config::Settings;
-
-/// Long enough to see a few batches end on a slow CPU.
-const SAMPLE_TIME: Duration = Duration::from_secs(5);
+use crate::open::existing_catalog;
+use crate::status::{Estimate, estimate};
 
 /// Show how far the work has come, and the time left
 #[derive(Args)]
@@ -22,18 +20,8 @@ pub struct Status {
 impl Status {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let catalog = existing_catalog(settings).await?;
-        let mut status = catalog.status().await?;
-        let mut rate = 0.0;
-        if status.items.pending > 0 {
-            let started = Instant::now();
-            let before = status.items.pending;
-            tokio::time::sleep(SAMPLE_TIME).await;
-            status = catalog.status().await?;
-            rate = (before - status.items.pending) as f64 / started.elapsed().as_secs_f64();
-        }
+        let Estimate { status, items_per_second: rate, seconds_left } = estimate(&catalog).await?;
         let catalog::Status { items, outfits, rejected, photo_backlog, index_lag, meta } = status;
-        let seconds_left =
-            if items.pending == 0 { Some(0.0) } else { (rate > 0.0).then(|| items.pending as f64 / rate) };
         if self.json {
             let model = json!({"active": meta.live, "training": meta.is_training()});
             let status = json!({"items": items, "outfits": outfits, "rejected": rejected, "photo_backlog": photo_backlog,

@@ -184,6 +184,10 @@ impl Settings {
         let batch = self.vision.batch_size.map_or(1, usize::from);
         let most = VisionSettings::MAX_BATCH_SIZE;
         ensure!(batch <= most, "vision.batch_size: got {batch}, and the limit is {most}");
+        ensure!(
+            self.vision.network != goeswith_vision::NetworkChoice::Tiny || !self.training.metric.fine_tune,
+            "training.metric.fine_tune needs VGG-16, but vision.network is tiny"
+        );
         self.training.check().map_err(anyhow::Error::msg)
     }
 }

@@ -27,8 +27,9 @@ use crate::encoder::Encoder;
 use crate::fault::{Fault, Result};
 use crate::http::{self, Operations};
 use crate::indexer::Indexer;
-use crate::inference::{self, Inference};
+use crate::inference::Inference;
 use crate::intake::kafka::Consumer;
+use crate::open::open_catalog;
 use crate::progress::Progress;
 use crate::recommend::Recommender;
 use crate::retry::retry_until_available;
@@ -51,17 +52,6 @@ pub struct Daemon {
     stop: CancellationToken,
 }
 
-/// A token that SIGTERM or SIGINT cancels.
-pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let mut signals = signal(kind)?;
-        let stop = stop.clone();
-        tokio::spawn(async move { signals.recv().await.map(|()| stop.cancel()) });
-    }
-    Ok(stop)
-}
-
 impl Daemon {
     /// Starts the loops of its roles, first waiting for the catalog and Qdrant if they are down. `training`
     /// shows the trainer's progress.
@@ -82,20 +72,24 @@ impl Daemon {
         telemetry::device_chosen(compute.name());
         let catalog = retry_until_available("catalog", || async {
             Catalog::verify(settings, MOST_BYTES_VERIFIED).await?;
-            let catalog = inference::open_catalog(settings).await?;
+            let catalog = open_catalog(settings).await?;
             // Whatever is held in our name was held by a process that has died.
-            catalog.release(&holder.name).await.map(|()| catalog)
+            catalog.release(&holder.name).await?;
+            Ok(catalog)
         });
         let catalog = catalog.await?;
-        let open_index =
-            async || Ok(goeswith_index::open(&settings.qdrant, &settings.index_dir(), catalog.id()).await?);
-        let index = OptionFuture::from(needs_index.then(|| retry_until_available("qdrant", open_index)));
-        let index = index.await.transpose()?;
+        let mut index = None;
+        if needs_index {
+            let open = async || Ok(goeswith_index::open(&settings.qdrant, &settings.index_dir(), catalog.id()).await?);
+            index = Some(retry_until_available("qdrant", open).await?);
+        }
         let inference = Inference::new(&catalog, &settings.vision, &compute);
-        let index_for = |role| index.clone().filter(|_| settings.has_role(role));
-        let recommender = index_for(Role::Api)
-            .map(|index| Recommender::new(&catalog, index, &inference, &settings.http.attributes))
-            .transpose()?;
+        let mut recommender = None;
+        if settings.has_role(Role::Api)
+            && let Some(index) = &index
+        {
+            recommender = Some(Recommender::new(&catalog, index.clone(), &inference, &settings.http.attributes)?);
+        }
         let operations =
             Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), device: device.clone() };
 
@@ -107,7 +101,9 @@ impl Daemon {
             heartbeat::starting("encoder");
             daemon.supervise("encoder", Encoder::new(settings, &catalog, &inference, &name)?.run());
         }
-        if let Some(index) = index_for(Role::Indexer) {
+        if settings.has_role(Role::Indexer)
+            && let Some(index) = index
+        {
             heartbeat::started("indexer");
             daemon.supervise("indexer", Indexer::new(&catalog, &name, index, &inference)?.run());
         }

@@ -11,13 +11,14 @@ use goeswith_events::{ItemId, ModelNumber};
 
 use crate::catalog::{Catalog, Status};
 use crate::config::{Settings, TrainingSettings};
-use crate::daemon::{Daemon, stop_on_signal};
+use crate::daemon::Daemon;
 use crate::inference::download_weights;
 use crate::intake::files::Files;
 use crate::intake::import::Import;
 use crate::intake::report::Reporter;
 use crate::progress::Progress;
 use crate::recommend::{Match, MatchesRequest, Recommender};
+use crate::signal::stop_on_signal;
 use crate::trainer::ModelSummary;
 
 pub struct Demo {

@@ -13,7 +13,13 @@ const PAUSE_FOR_NEW_PHOTOS: Duration = Duration::from_secs(1);
 impl Encoder {
     /// Returns once no photo lacks anything. Of several replicas, one does the work.
     pub(super) async fn backfill(&self, batch_size: usize) -> Result<()> {
-        for extractor in EXTRACTORS {
+        let read_by_live_model = restart_on_fault("encoder", async || {
+            Ok(self.inference.model(self.catalog.meta().await?.live).await?.extractors())
+        });
+        let read_by_live_model = read_by_live_model.await?;
+        let mut extractors = Vec::from_iter(EXTRACTORS);
+        extractors.sort_by_key(|extractor| !read_by_live_model.contains(&extractor.name));
+        for extractor in extractors {
             let fill_if_needed = async || {
                 if self.catalog.photos_without(extractor.name, None, 1).await?.is_empty() {
                     return Ok(());

@@ -21,12 +21,12 @@ impl Encoder {
     pub(super) async fn encode_batches(
         &self,
         extractors: &Extractors,
-        gathered: mpsc::Receiver<Fetched>,
+        receiver: mpsc::Receiver<Fetched>,
     ) -> Result<()> {
-        let gathered = &Mutex::new(gathered);
+        let receiver = &Mutex::new(receiver);
         let lane = |_| async move {
             let mut batch = Vec::new();
-            while gathered.lock().await.recv_many(&mut batch, extractors.batch_size()).await > 0 {
+            while receiver.lock().await.recv_many(&mut batch, extractors.batch_size()).await > 0 {
                 self.encode(extractors, std::mem::take(&mut batch)).await?;
             }
             Ok(())
@@ -54,7 +54,7 @@ impl Encoder {
             outcomes.push((claim, outcome));
         }
         let unseen: Arc<(Vec<_>, Vec<_>)> = Arc::new(unseen.into_iter().unzip());
-        // A failing card is an outage like any other, and says nothing of these photos.
+        // A GPU error is retried, and is not recorded as a failure of these photos.
         let run = || {
             let extractors = extractors.clone();
             let unseen = unseen.clone();

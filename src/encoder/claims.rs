@@ -2,21 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::sync::{Semaphore, mpsc};
-use tokio::task::{JoinSet, spawn_blocking};
+use goeswith_events::ItemId;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
+use super::fetch::{Decoders, fetch};
 use super::hosts::Hosts;
 use super::{Encoder, Fetched};
-use crate::catalog::{Claim, LEASE_TIME};
+use crate::catalog::LEASE_TIME;
 use crate::fault::Result;
-use crate::photo::{Cause, Fetcher, PhotoError, PhotoHash};
 use crate::retry::retry_until_available;
-use crate::telemetry;
-use crate::workers::cores;
-use goeswith_events::ItemId;
-use goeswith_vision::{DecodeCost, Frame};
 
 /// Lets finished fetches add up, so that one transaction replaces many of them.
 const CLAIM_PAUSE: Duration = Duration::from_millis(10);
@@ -32,8 +29,9 @@ impl Claimed {
 
     pub fn finish(&self, item: &ItemId) {
         let mut claimed = self.lock();
-        if let Some(count) = claimed.remove(item).filter(|&count| count > 1) {
-            claimed.insert(item.clone(), count - 1);
+        match claimed.get_mut(item) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(claimed.remove(item)),
         }
     }
 }
@@ -41,7 +39,7 @@ impl Claimed {
 impl Encoder {
     pub(super) async fn claim_and_fetch(&self, fetched: mpsc::Sender<Fetched>) -> Result<()> {
         let mut hosts = Hosts::new(self.settings.photos.connections_per_host.get());
-        let decoders = Arc::new(Decoders { any: Semaphore::new(cores()), large: Semaphore::new(cores().div_ceil(2)) });
+        let decoders = Arc::new(Decoders::default());
         let mut fetches = JoinSet::new();
         let mut watcher = self.catalog.watch();
         loop {
@@ -49,12 +47,13 @@ impl Encoder {
             hosts.sort(&mut due);
             let mut has_claimed = false;
             for host in due {
-                let room = hosts.room(&host);
-                if room == 0 {
+                let free_slots = hosts.free_slots(&host);
+                if free_slots == 0 {
                     continue;
                 }
                 for claim in
-                    retry_until_available("encoder", || self.catalog.claim_photos(&self.holder, &host, room)).await?
+                    retry_until_available("encoder", || self.catalog.claim_photos(&self.holder, &host, free_slots))
+                        .await?
                 {
                     has_claimed = true;
                     hosts.started(&host);
@@ -99,32 +98,4 @@ impl Encoder {
             }
         }
     }
-}
-
-/// A large photo takes hundreds of megabytes and some seconds to decode, so such photos leave room for others.
-struct Decoders {
-    any: Semaphore,
-    large: Semaphore,
-}
-
-async fn fetch(fetcher: &Fetcher, decoders: &Decoders, claim: &Claim) -> Result<(PhotoHash, Frame), PhotoError> {
-    let started = Instant::now();
-    let bytes = fetcher.fetch(&claim.photo).await?;
-    telemetry::stage_done("fetch", started);
-    let failed = |_| Cause::Invalid.because("the photo made the decoder fail");
-    let permit = decoders.any.acquire().await;
-    let (cost, bytes) = spawn_blocking(move || (DecodeCost::of(&bytes), bytes)).await.map_err(failed)?;
-    let _permits = if cost == DecodeCost::Large {
-        drop(permit);
-        (Some(decoders.large.acquire().await), decoders.any.acquire().await)
-    } else {
-        (None, permit)
-    };
-    let decode = move || {
-        let started = Instant::now();
-        let decoded = (PhotoHash::of(&bytes), Frame::decode(&bytes)?);
-        telemetry::stage_done("decode", started);
-        Ok(decoded)
-    };
-    spawn_blocking(decode).await.map_err(failed)?
 }

@@ -3,6 +3,7 @@
 mod backfill;
 mod batches;
 mod claims;
+mod fetch;
 mod hosts;
 
 use std::sync::Arc;
@@ -53,18 +54,18 @@ impl Encoder {
 
     /// Runs until a fatal fault.
     pub async fn run(self) -> Result<()> {
-        // Under another name, since a slow download is no sign that the encoder is stuck.
+        // Retried as `network`, so that a slow download does not make the encoder's heartbeat look stuck.
         let extractors = retry_until_available("network", || self.inference.all_extractors()).await?;
         tracing::info!("the encoder is ready");
-        // The settings may have changed.
+        // Photos that the settings refused get another try, in case the settings have changed.
         retry_until_available("encoder", || self.catalog.retry_photos(Some(Cause::Refused))).await?;
         heartbeat::started("encoder");
         // Room for one batch to gather while another is in the network.
-        let (fetched, gathered) = mpsc::channel(extractors.batch_size());
+        let (fetched, receiver) = mpsc::channel(extractors.batch_size());
         tokio::try_join!(
             self.claim_and_fetch(fetched),
             self.renew_claims(),
-            self.encode_batches(&extractors, gathered),
+            self.encode_batches(&extractors, receiver),
             self.backfill(extractors.batch_size())
         )
         .map(drop)

@@ -11,12 +11,12 @@ use goeswith_events::ItemId;
 
 use self::writer::{FileFormat, MatchWriter};
 use crate::catalog::Catalog;
-use crate::check::existing_catalog;
 use crate::config::Settings;
-use crate::daemon::stop_on_signal;
+use crate::open::existing_catalog;
 use crate::progress::Progress;
 use crate::recommend::{MatchesRequest, QueryError, Recommender};
 use crate::scratch::Scratch;
+use crate::signal::stop_on_signal;
 
 const PAGE_SIZE: i64 = 1000;
 const CONCURRENT_QUERIES: usize = 8;

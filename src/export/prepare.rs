@@ -41,7 +41,7 @@ pub async fn recommender(
 
     progress.begin("indexing");
     let meta = catalog.meta().await?;
-    let model = meta.next.unwrap_or(meta.live);
+    let model = meta.next_or_live();
     let reached = indexer::fill(catalog, &inference, &*index, model).await?;
     Ok(Recommender::new(catalog, index, &inference, &settings.http.attributes)?.pinned_to(model, reached))
 }

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{InPath, InQuery};
 use super::{Api, Problem};
-use crate::catalog::Choice;
+use crate::catalog::ActivationOutcome;
 use crate::trainer::ModelSummary;
 
 const PAGE: usize = 50;
@@ -114,8 +114,8 @@ pub async fn activate(
     InPath(number): InPath<ModelNumber>,
 ) -> Result<(StatusCode, Json<Hold>), Problem> {
     match api.catalog.activate(number).await? {
-        Choice::Made { is_held } => Ok((StatusCode::ACCEPTED, Json(Hold { held: is_held }))),
-        Choice::Unavailable => Err(unavailable(number)),
+        ActivationOutcome::Made { is_held } => Ok((StatusCode::ACCEPTED, Json(Hold { held: is_held }))),
+        ActivationOutcome::Unavailable => Err(unavailable(number)),
     }
 }
 

@@ -20,8 +20,6 @@ const TUNED_EMBEDDED_AT_ONCE: usize = 64;
 /// A batch is larger where the index keeps vectors, since a flush costs as much as changing a thousand payloads.
 const LARGE_BATCH_CHANGES: usize = 8000;
 const LARGE_BATCH_BYTES: usize = 8 << 20;
-/// A large batch embeds at most this many times as many items as are embedded at once. The rest wait for the next.
-const LARGE_BATCH_EMBEDDING_ROUNDS: usize = 8;
 
 /// The updates for one write to an index.
 pub struct Batch {
@@ -64,25 +62,22 @@ impl BatchBuilder {
 
         let (mut unembedded, ready): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(|change| needs_embedding(change, &stored_sources));
-        let max_embedded = LARGE_BATCH_EMBEDDING_ROUNDS * at_once;
-        let first_postponed = unembedded.get(max_embedded).map(|change| change.number);
-        unembedded.truncate(max_embedded);
+        // The rest wait for the next batch, so that a sold-out item does not wait behind them.
+        let first_postponed = unembedded.get(at_once).map(|change| change.number);
+        unembedded.truncate(at_once);
 
         let mut included = Vec::from_iter(ready.into_iter().map(|change| (change, None)));
-        while !unembedded.is_empty() {
-            let round = Vec::from_iter(unembedded.drain(..at_once.min(unembedded.len())));
-            for (mut change, embedding) in self.embed(round).await? {
-                if embedding.is_none() {
-                    if !self.is_latest(&change).await? {
-                        // Its photo has just been replaced. The point stays as it is until that change is written.
-                        is_last = false;
-                        continue;
-                    }
-                    // An item without features has no place in the index.
-                    change.item = None;
+        for (mut change, embedding) in self.embed(unembedded).await? {
+            if embedding.is_none() {
+                if !self.is_latest(&change).await? {
+                    // Its photo has just been replaced. The point stays as it is until that change is written.
+                    is_last = false;
+                    continue;
                 }
-                included.push((change, embedding));
+                // An item without features has no place in the index.
+                change.item = None;
             }
+            included.push((change, embedding));
         }
         included.sort_by_key(|(change, _)| change.number);
 
@@ -103,6 +98,9 @@ impl BatchBuilder {
 
     /// Pairs each change with its item's embedding, or with `None` if the catalog has no features for its photo.
     async fn embed(&self, changes: Vec<Change>) -> Result<Vec<(Change, Option<Embedding>)>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
         let photos = BTreeSet::from_iter(changes.iter().filter_map(|change| Some(&change.item.as_ref()?.photo)));
         let photos = Vec::from_iter(photos);
         let features = self.inference.features(self.number, &self.model, &photos).await?;

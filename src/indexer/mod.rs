@@ -156,7 +156,7 @@ impl Indexer {
             Some(earlier) => IndexState { writer, progress, next_check, ..earlier },
             None => {
                 let is_unverified = self.index.is_unverified(number).await?;
-                let replacement = ReplacementState::new(is_unverified, self.catalog.index_erased(number).await?);
+                let replacement = ReplacementState::new(is_unverified, self.catalog.last_erased_purge(number).await?);
                 let has_caught_up = false;
                 IndexState { batches, writer, progress, has_caught_up, next_check, unoptimised_changes: 0, replacement }
             }

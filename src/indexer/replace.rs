@@ -98,7 +98,7 @@ impl Indexer {
         state.progress.reached = reached;
         state.writer = build.writer;
         self.catalog.advance_index(lease, number, state.progress).await?;
-        self.catalog.record_index_erased(lease, number, build.last_purge).await?;
+        self.catalog.record_erased_purge(lease, number, build.last_purge).await?;
 
         state.replacement = ReplacementState::new(false, build.last_purge);
         state.replacement.not_before = Some(Instant::now() + build.started.elapsed().max(MIN_PAUSE));

@@ -14,10 +14,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::fault::{Fault, Result};
 
-const WAY_OUT: &str = "or set vision.weights to a copy of the file";
+const HINT: &str = "or set vision.weights to a copy of the file";
 
 fn path(file: &Download) -> Result<PathBuf> {
-    let cache = dirs::cache_dir().with_context(|| format!("there is no cache folder: set HOME, {WAY_OUT}"));
+    let cache = dirs::cache_dir().with_context(|| format!("there is no cache folder: set HOME, {HINT}"));
     Ok(cache.map_err(Fault::Fatal)?.join("goeswith").join(file.file_name))
 }
 
@@ -34,7 +34,7 @@ pub async fn cached(file: &Download) -> Result<PathBuf> {
     }
     let lock = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create(folder.join("download.lock")));
     let lock = lock
-        .with_context(|| format!("cannot write to {}: allow it, {WAY_OUT}", folder.display()))
+        .with_context(|| format!("cannot write to {}: allow it, {HINT}", folder.display()))
         .map_err(Fault::Fatal)?;
     while lock.try_lock().is_err_and(|error| matches!(error, std::fs::TryLockError::WouldBlock)) {
         tokio::time::sleep(Duration::from_millis(200)).await;
@@ -43,7 +43,7 @@ pub async fn cached(file: &Download) -> Result<PathBuf> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         let url = format!("{}/{}", hub.trim_end_matches('/'), file.url_path);
         tracing::info!("downloading the {} weights ({} MB) to {}", file.title, file.bytes / 1_000_000, path.display());
-        let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {WAY_OUT})"));
+        let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {HINT})"));
         download(&url, &path, file.bytes, file.sha256).await.map_err(|fault| match fault {
             Fault::Fatal(error) => Fault::Fatal(explain(error)),
             Fault::Outage(error) | Fault::Superseded(error) => Fault::Outage(explain(error)),
@@ -65,15 +65,15 @@ async fn download(url: &str, path: &Path, bytes: u64, sha256: &str) -> Result<()
     let found = checksum(&partial).await?;
     if found != sha256 {
         // It stays, so that a supervisor's restarts do not each download it again.
-        let way_out = format!("remove {} to try again", partial.display());
-        return Err(Fault::Fatal(anyhow!("got the checksum {found}, expected {sha256}: {way_out}")));
+        let hint = format!("remove {} to try again", partial.display());
+        return Err(Fault::Fatal(anyhow!("got the checksum {found}, expected {sha256}: {hint}")));
     }
     Ok(tokio::fs::rename(partial, path).await?)
 }
 
 async fn fetch_rest(url: &str, file: &mut File, bytes: u64) -> Result<()> {
-    let patience = Duration::from_secs(300);
-    let client = crate::tls::http_client().connect_timeout(Duration::from_secs(30)).read_timeout(patience);
+    let read_timeout = Duration::from_secs(300);
+    let client = crate::tls::http_client().connect_timeout(Duration::from_secs(30)).read_timeout(read_timeout);
     let mut request = client.build().map_err(Fault::fatal)?.get(url);
     let mut have = file.metadata().await?.len();
     if have > 0 {
@@ -85,9 +85,9 @@ async fn fetch_rest(url: &str, file: &mut File, bytes: u64) -> Result<()> {
     })?;
     let status = response.status();
     if !status.is_success() {
-        let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
+        let is_transient = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
         let error = anyhow!("the host answered {status}");
-        return Err(if may_pass { Fault::Outage(error) } else { Fault::Fatal(error) });
+        return Err(if is_transient { Fault::Outage(error) } else { Fault::Fatal(error) });
     }
     if status != StatusCode::PARTIAL_CONTENT {
         have = 0;

@@ -82,12 +82,15 @@ impl Inference {
 
     pub(super) async fn tuned_extractor(&self, number: ModelNumber, metric: &MetricNet) -> Result<Extractors> {
         let load = async {
-            let weights = weights::vgg16_weights(&self.settings).await?.with(metric.filters()?);
+            let weights = weights::vgg16_weights(&self.settings).await?.with_filters(metric.filters()?);
             let settings = self.settings.clone();
             let compute = self.compute.clone();
             let network = spawn_blocking(move || Vgg16::new(&weights, &settings, &compute)).await??;
             Ok::<Arc<dyn Extractor>, Fault>(Arc::new(network))
         };
-        Ok(Extractors(vec![(TUNED_EXTRACTOR, self.tuned_extractor.try_get_with(number, load).await?)]))
+        let extractor = self.tuned_extractor.try_get_with(number, load).await?;
+        // Frees the one that this replaces now, and not at the cache's next use.
+        self.tuned_extractor.run_pending_tasks().await;
+        Ok(Extractors(vec![(TUNED_EXTRACTOR, extractor)]))
     }
 }

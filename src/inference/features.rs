@@ -12,18 +12,22 @@ use super::{Extractors, Inference};
 use crate::catalog::EncodedItem;
 use crate::fault::{Fault, Result};
 use crate::photo::PhotoHash;
+use crate::workers::Workers;
+
+/// Below serving, above training.
+const NICENESS: i32 = 10;
 
 type ByPhoto = HashMap<PhotoHash, Features>;
 
 impl Inference {
     /// All that `model` reads of each photo. A photo that no item has any more is left out.
     pub async fn features(&self, number: ModelNumber, model: &Model, photos: &[&PhotoHash]) -> Result<ByPhoto> {
-        self.complete_features(&model.extractors(), Some((number, model)), photos).await
+        self.load_or_extract_features(&model.extractors(), Some((number, model)), photos).await
     }
 
     /// The same, of the named `extractors`, which all models share.
     pub async fn shared_features(&self, extractors: &[&'static str], photos: &[&PhotoHash]) -> Result<ByPhoto> {
-        self.complete_features(extractors, None, photos).await
+        self.load_or_extract_features(extractors, None, photos).await
     }
 
     /// Those of the items that are encoded, deleted ones too, with all that `model` reads.
@@ -46,12 +50,14 @@ impl Inference {
         let mut waiting = self.catalog.encoded_items(ids).await?;
         while !waiting.is_empty() {
             let photos = Vec::from_iter(waiting.iter().map(|item| &item.photo));
-            let found = self.complete_features(extractors, model, &photos).await?;
+            let found = self.load_or_extract_features(extractors, model, &photos).await?;
             let mut replaced = HashMap::new();
             for EncodedItem { id, category, attributes, photo, .. } in waiting {
                 match found.get(&photo) {
                     Some(features) => items.push(Item { id, category, attributes, features: features.clone() }),
-                    None => drop(replaced.insert(id, photo)),
+                    None => {
+                        replaced.insert(id, photo);
+                    }
                 }
             }
             if replaced.is_empty() {
@@ -74,7 +80,7 @@ impl Inference {
         spawn_blocking(move || thumbnails.into_iter().map(decode).collect()).await?
     }
 
-    async fn complete_features(
+    async fn load_or_extract_features(
         &self,
         extractors: &[&'static str],
         model: Option<(ModelNumber, &Model)>,
@@ -115,10 +121,11 @@ impl Inference {
         owner: Option<ModelNumber>,
         photos: &[&PhotoHash],
     ) -> Result<()> {
+        let workers = self.workers.get_or_try_init(async || Workers::new("thumbnails", NICENESS)).await?;
         for photos in photos.chunks(extractor.batch_size()) {
             let (photos, frames): (Vec<_>, Vec<_>) = self.frames(photos).await?.into_iter().unzip();
             let extractor = extractor.clone();
-            let features = spawn_blocking(move || extractor.extract(&frames)).await??;
+            let features = workers.run(move || extractor.extract(&frames)).await??;
             self.catalog.add_features(owner, &Vec::from_iter(photos.iter().zip(&features))).await?;
         }
         Ok(())

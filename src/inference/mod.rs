@@ -13,12 +13,13 @@ use goeswith_model::Model;
 use goeswith_vision::{Compute, Extractor};
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
+use tokio::sync::OnceCell;
 
 pub use self::extractors::Extractors;
-pub use self::models::open_catalog;
 pub use self::weights::{describe_weights, download_weights, load_vgg16, vgg16_weights};
 use crate::catalog::Catalog;
 use crate::config::VisionSettings;
+use crate::workers::Workers;
 
 /// The live model, the next one, and one that is being previewed.
 const CACHED_MODELS: u64 = 3;
@@ -28,6 +29,8 @@ pub struct Inference {
     catalog: Catalog,
     settings: VisionSettings,
     compute: Compute,
+    /// For extracting from thumbnails, at the encoder's priority.
+    workers: Arc<OnceCell<Workers>>,
     models: Cache<ModelNumber, Arc<Model>>,
     /// By name.
     shared_extractors: Cache<&'static str, Arc<dyn Extractor>>,
@@ -41,6 +44,7 @@ impl Inference {
             catalog: catalog.clone(),
             settings: settings.clone(),
             compute: compute.clone(),
+            workers: Arc::default(),
             models: least_recently_used(CACHED_MODELS),
             shared_extractors: Cache::builder().build(),
             tuned_extractor: least_recently_used(1),

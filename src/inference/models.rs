@@ -5,24 +5,10 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use goeswith_events::ModelNumber;
 use goeswith_model::Model;
-use goeswith_model::training::report::Report;
 use tokio::task::spawn_blocking;
 
 use super::Inference;
-use crate::catalog::{Catalog, NewModel};
-use crate::config::Settings;
 use crate::fault::{Fault, Result};
-
-/// Opens the catalog, and gives a new one its model 0.
-pub async fn open_catalog(settings: &Settings) -> Result<Catalog> {
-    let catalog = Catalog::open(settings).await?;
-    if catalog.model(ModelNumber::UNTRAINED).await?.is_none() {
-        let file = Some(Model::untrained()?.to_bytes(None)?);
-        let report = serde_json::to_value(Report::default())?;
-        catalog.start_with_model(&NewModel { file, report, refusal: None }).await?;
-    }
-    Ok(catalog)
-}
 
 impl Inference {
     /// The model on the CPU, which is quicker than a card for a query's few items.

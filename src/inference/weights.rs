@@ -35,6 +35,9 @@ pub fn describe_weights(settings: &VisionSettings) -> anyhow::Result<String> {
         Weights::open(path).context("vision.weights")?;
         return Ok(path.display().to_string());
     }
+    if downloads(settings).is_empty() {
+        return Ok("not needed".to_owned());
+    }
     let mut missing_bytes = 0;
     for file in downloads(settings) {
         if !download::is_cached(file)? {

@@ -79,7 +79,7 @@ impl OpenFiles<'_> {
         let has_orders = self.files.iter().any(|(_, file)| file.contents() == Contents::Orders);
         let mut products = Products::default();
         if has_orders && let Some(catalog) = catalog {
-            catalog.for_each_described(|id, attributes| products.add(id, attributes)).await?;
+            catalog.for_each_item_attributes(|id, attributes| products.add(id, attributes)).await?;
         }
         let mut rejected = 0;
         for (path, file) in self.files {

@@ -12,7 +12,7 @@ use super::report::{Notice, Reporter};
 use super::{Source, removal, store};
 use crate::catalog::Catalog;
 use crate::config::Settings;
-use crate::inference::open_catalog;
+use crate::open::open_catalog;
 
 /// Erasing waits for readers, such as a backup.
 const ERASE_TIMEOUT: Duration = Duration::from_secs(30);

@@ -92,7 +92,7 @@ impl Listing {
             return Ok(());
         }
         if !is_same_feed {
-            return catalog.take_from_feed(&legacy_name, &Vec::from_iter(self.items.iter().cloned())).await;
+            return catalog.remove_from_feed(&legacy_name, &Vec::from_iter(self.items.iter().cloned())).await;
         }
         catalog.add_to_feed(feed, &unlisted).await?;
         catalog.forget_feed(&legacy_name).await?;

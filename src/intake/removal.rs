@@ -106,7 +106,7 @@ impl<'a> RemovalPlan<'a> {
         }
         let overruled = catalog.overruled(&deletes).await?.len();
         store(catalog, rules, Source::Import, &mut deletes).await?;
-        catalog.take_from_feed(self.feed, &Vec::from_iter(self.kept_by.values().flatten().cloned())).await?;
+        catalog.remove_from_feed(self.feed, &Vec::from_iter(self.kept_by.values().flatten().cloned())).await?;
         reporter.report(Notice::Removed { feed: self.feed, removed: self.to_remove.len() - overruled, overruled });
         Ok(())
     }

@@ -35,7 +35,9 @@ impl Recommender {
         let mut shop = ShopOutfits { with_basket, ..ShopOutfits::default() };
         if slots.is_empty() {
             shop.category_sets = self.category_sets.get(&self.catalog).await?;
-            shop.categories = self.catalog.categories().await?;
+            if query.must_guess_slots(&shop.category_sets) {
+                shop.categories = self.catalog.categories().await?;
+            }
         }
         let looks = query.looks(&source, LookOptions { slots, limit, budget }, shop, &self.presenter).await?;
         Ok(Looks { model: chosen.number, trained: chosen.is_trained(), looks, skipped, warnings })

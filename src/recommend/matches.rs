@@ -9,8 +9,8 @@ use super::{MAX_LISTED, Matches, MatchesRequest, QueryError, Recommender, Skippe
 
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 500;
-/// About what the re-ranker scores in each search beside two for each match.
-const SPARE_CANDIDATES: usize = 16;
+/// A search is reckoned to score two candidates for each match, and this many more.
+const EXTRA_PAIRS_IN_SEARCH: usize = 16;
 
 impl Recommender {
     pub async fn matches(&self, request: MatchesRequest) -> Result<Matches, QueryError> {
@@ -43,7 +43,7 @@ impl Recommender {
         let cost = Cost {
             searches,
             default_searches: if is_default { searches } else { 0 },
-            pairs_scored: basket_size * (SPARE_CANDIDATES * searches + 2 * limit),
+            pairs_scored: basket_size * (EXTRA_PAIRS_IN_SEARCH * searches + 2 * limit),
             ..Cost::default()
         };
         let source = self.admit(&chosen, &query, cost).await?;

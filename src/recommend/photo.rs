@@ -93,6 +93,6 @@ impl Recommender {
         let ids = Vec::from_iter(sample.iter().map(|item| &item.id));
         let sample = self.inference.items_with_shared_features(&[Part::Fc7.extractor()], &ids).await?;
         let model = chosen.model.clone();
-        Ok(self.scheduler.ordinary.run(move || resolve::photo(&model, features, category, &sample)).await??)
+        Ok(spawn_blocking(move || resolve::photo(&model, features, category, &sample)).await??)
     }
 }

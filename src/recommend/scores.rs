@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::cost::Cost;
 use super::{QueryError, Recommender, Scores, ScoresRequest};
 use crate::fault::Fault;
+use goeswith_model::ranking::score;
 
 const MAX_PAIRS: usize = 1000;
 
@@ -23,15 +24,18 @@ impl Recommender {
         chosen.reached = None;
         let (points, skipped) = self.resolve(&chosen, ids, false, &permit.workers).await?;
         let model = chosen.model;
-        let score = move || {
+        let score_all = move || {
             let embeddings =
                 |(query, other): &(_, _)| Some((&points.get(query)?.embedding, &points.get(other)?.embedding));
             let pairs = Vec::from_iter(pairs.iter().map(embeddings));
-            let mut raw = model.score(&Vec::from_iter(pairs.iter().copied().flatten()))?.into_iter();
-            let mut next_score = || raw.next().map(|raw| model.calibrate(raw));
-            Ok::<_, Fault>(Vec::from_iter(pairs.iter().map(|pair| pair.and_then(|_| next_score()))))
+            let mut raw = score::pairs(&model, &Vec::from_iter(pairs.iter().copied().flatten()))?.into_iter();
+            let mut scores = Vec::new();
+            for pair in pairs {
+                scores.push(if pair.is_some() { raw.next().map(|raw| model.calibrate(raw)) } else { None });
+            }
+            Ok::<_, Fault>(scores)
         };
-        let scores = permit.compute(score).await??;
+        let scores = permit.compute(score_all).await??;
         if !skipped.is_empty() && scores.iter().all(Option::is_none) {
             return Err(QueryError::Unusable(skipped));
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use goeswith_events::ModelNumber;
 use goeswith_model::training::report::{DataReport, Figures, Report};
 use goeswith_model::training::{self, Context, TrainingSet, schedule};
+use goeswith_vision::Compute;
 use jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -59,6 +60,19 @@ impl Trainer {
         })
     }
 
+    /// For a command that trains or evaluates in a process of its own.
+    pub fn standalone(settings: &Settings, catalog: &Catalog, progress: Progress) -> anyhow::Result<Self> {
+        let inference = Inference::new(catalog, &settings.vision, &Compute::open(settings.device)?);
+        Ok(Self::new(settings, catalog, &inference, &uuid::Uuid::new_v4().to_string(), progress)?)
+    }
+
+    /// Trains once, unless `stop` comes first. Either way it gives up the trainer's lease.
+    pub async fn train_until(&self, stop: &CancellationToken) -> Result<Option<ModelNumber>> {
+        let trained = stop.run_until_cancelled(self.train_now()).await;
+        self.catalog.release(&self.holder).await?;
+        trained.transpose()
+    }
+
     /// Runs until a fatal fault.
     pub async fn run(self) -> Result<()> {
         restart_on_fault("trainer", || self.follow_schedule()).await
@@ -78,7 +92,7 @@ impl Trainer {
                 quiet_from = quiet_from.max(Instant::now() + QUIET);
             }
             // A candidate is compared with the live model, so the last one must have got there first.
-            if meta.retrains_asked > meta.retrains_done && meta.next.is_none() {
+            if meta.has_pending_retrain() && meta.next.is_none() {
                 self.catalog.with_lease("trainer", &self.holder, |lease| self.train_if_asked(lease)).await?;
                 checked_version = None;
             } else if self.settings.training.automatic && !meta.is_training() {
@@ -129,7 +143,7 @@ impl Trainer {
 
     async fn train_if_asked(&self, lease: Lease) -> Result<()> {
         let meta = self.catalog.meta().await?;
-        if meta.retrains_asked > meta.retrains_done {
+        if meta.has_pending_retrain() {
             self.train(&lease).await?;
         }
         Ok(())
@@ -143,14 +157,14 @@ impl Trainer {
         info!(items = data.encoded_items, pairs = data.pairs(), device = self.inference.compute().name(), "training");
         let blank_report = Report { method: Some(settings.method), data, ..Report::default() };
         let mut report = blank_report.clone();
-        let live = meta.next.unwrap_or(meta.live);
+        let live = meta.next_or_live();
         let run = self.in_context(move |context| {
             let outcome = training::train(context, &set, live, &mut report)
-                .and_then(|trained| Ok((trained.model.to_bytes(Some(&trained.validation_model))?, trained.objection)));
+                .and_then(|trained| Ok((trained.model.to_bytes(Some(&trained.validation_model))?, trained.refusal)));
             (outcome, report)
         });
         let (file, refusal, mut report) = match run.await {
-            Ok((Ok((file, objection)), report)) => (Some(file), objection, report),
+            Ok((Ok((file, refusal)), report)) => (Some(file), refusal, report),
             Ok((Err(error), report)) => (None, Some(refusal_for(error)?), report),
             // Serving is worth more than one model, and a run that panics would do so at every start.
             Err(panic) => (None, Some(panic.to_string()), blank_report),
@@ -162,7 +176,8 @@ impl Trainer {
         let number = retry_until_available("trainer", store).await?;
         telemetry::training_done(number.0, model.refusal.as_deref());
         telemetry::stage_done("training", started);
-        self.catalog.prune_models(settings.keep_models).await.map(|()| number)
+        self.catalog.prune_models(settings.keep_models).await?;
+        Ok(number)
     }
 
     /// The figures of `model`'s validation model on the gate part, and then those of the baselines.

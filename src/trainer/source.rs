@@ -91,7 +91,7 @@ impl Backbone for Vgg16Backbone<'_> {
     }
 
     fn with_filters(&self, filters: Filters) -> Result<TunedExtractor<'_>> {
-        let weights = self.weights.clone().with(filters);
+        let weights = self.weights.clone().with_filters(filters);
         let network =
             Vgg16::new(&weights, &self.source.vision, self.source.inference.compute()).map_err(from_vision)?;
         Ok(Box::new(move |items| {

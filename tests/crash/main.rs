@@ -84,7 +84,7 @@ async fn crash(replicas: usize, postgres: Option<String>, qdrant: Option<String>
         ("training.contrastive.critic_weights", "0".into()),
         ("training.metric.weights", "0".into()),
         // So that a killed member is soon replaced, and an offset stored too early is soon committed.
-        // The mock cluster waits three seconds before it assigns partitions, which a session must retry_until_available.
+        // The mock cluster waits three seconds before it assigns partitions, so the session timeout must be longer.
         ("kafka.properties.session.timeout.ms", if topic.is_mocked() { "6000" } else { "1500" }.into()),
         ("kafka.properties.heartbeat.interval.ms", "300".into()),
         ("kafka.properties.auto.commit.interval.ms", "100".into()),

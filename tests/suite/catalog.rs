@@ -1,6 +1,6 @@
 //! One suite for SQLite and PostgreSQL.
 
-use goeswith::catalog::{Catalog, Choice, Claim, Encoded, IndexProgress, ItemState, NewModel};
+use goeswith::catalog::{ActivationOutcome, Catalog, Claim, Encoded, IndexProgress, ItemState, NewModel};
 use goeswith::fault::Fault;
 use goeswith::photo::{Cause, PhotoHash};
 use goeswith_events::{ModelNumber, Received, Rejected};
@@ -253,7 +253,7 @@ async fn a_model_goes_live_only_with_a_ready_index_and_a_rollback_holds(Site { c
     catalog.advance_index(&lease, first, IndexProgress { claimed: 1, reached: 1, ..progress }).await.unwrap();
     assert!(catalog.promote(&lease, first).await.unwrap());
 
-    assert_eq!(catalog.activate(ModelNumber(0)).await.unwrap(), Choice::Made { is_held: true });
+    assert_eq!(catalog.activate(ModelNumber(0)).await.unwrap(), ActivationOutcome::Made { is_held: true });
     let second = add().await;
     let third = add().await;
     assert_eq!(catalog.meta().await.unwrap().next, Some(ModelNumber(0)));
@@ -264,7 +264,7 @@ async fn a_model_goes_live_only_with_a_ready_index_and_a_rollback_holds(Site { c
     catalog.prune_models(2).await.unwrap();
     let kept = catalog.models(ModelNumber::MAX, 9).await.unwrap().into_iter().filter(|model| model.has_file);
     assert_eq!(Vec::from_iter(kept.map(|model| model.number)), [fourth, third, first, ModelNumber(0)]);
-    assert_eq!(catalog.activate(second).await.unwrap(), Choice::Unavailable);
+    assert_eq!(catalog.activate(second).await.unwrap(), ActivationOutcome::Unavailable);
 
     catalog.start_index(&lease, ModelNumber(0)).await.unwrap();
     for (purge, keeps_previous_index) in [(false, true), (true, false)] {

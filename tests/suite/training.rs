@@ -26,8 +26,10 @@ async fn site_with(shop: Shop) -> Site {
 async fn train(site: &Site, change: impl FnOnce(&mut TrainingSettings)) -> ModelSummary {
     let mut settings = site.settings.clone();
     let training = &mut settings.training;
-    (training.contrastive.steps, training.metric.steps, training.metric.batch_size, training.sc_gan.steps) =
-        (30, 60, 140, 500);
+    training.contrastive.steps = 30;
+    training.metric.steps = 60;
+    training.metric.batch_size = 140;
+    training.sc_gan.steps = 500;
     change(training);
     let inference = Inference::new(&site.catalog, &settings.vision, &Compute::cpu());
     let trainer = Trainer::new(&settings, &site.catalog, &inference, "test", Progress::hidden()).unwrap();
@@ -70,7 +72,8 @@ async fn the_published_sc_gan_learns_from_anchors_and_each_ablation_runs() {
     let site = site_with(Shop::SMALL).await;
     let variant = async |change: fn(&mut goeswith_model::training::settings::ScGanSettings)| {
         let model = train(&site, |training| {
-            (training.method, training.metric.weights) = (Method::ScGan, vec![0.0]);
+            training.method = Method::ScGan;
+            training.metric.weights = vec![0.0];
             change(&mut training.sc_gan);
         });
         let model = model.await;
@@ -100,8 +103,11 @@ async fn the_metric_network_learns_alone_in_each_variant() {
         (Colour::Garment, Merge::Concatenation, 2048),
     ] {
         let summary = train(&site, |training| {
-            (training.method, training.contrastive.critic_weights) = (Method::MetricNetwork, vec![0.0]);
-            (training.metric.colour, training.metric.merge, training.metric.steps) = (colour, merge, 225);
+            training.method = Method::MetricNetwork;
+            training.contrastive.critic_weights = vec![0.0];
+            training.metric.colour = colour;
+            training.metric.merge = merge;
+            training.metric.steps = 225;
         });
         let summary = summary.await;
         let model = Model::from_bytes(&site.catalog.model_file(summary.number).await.unwrap().unwrap()).unwrap();

@@ -2,7 +2,7 @@
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// From candle or the device. Only whoever opened the device can tell whether that may pass.
+    /// From candle or the device. Only whoever opened the device can tell whether that is transient.
     #[error(transparent)]
     Tensor(#[from] candle_core::Error),
     /// A model's file cannot be written or read.

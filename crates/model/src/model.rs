@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use candle_core::{Device, Tensor};
-use goeswith_events::{Attributes, Category, Distance, Embedding, ItemId, Shape};
+use goeswith_events::{Attributes, Category, Distance, Embedding, Hit, ItemId, Point, Shape};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
@@ -29,6 +29,13 @@ pub struct Item {
     pub category: Category,
     pub attributes: Attributes,
     pub features: Features,
+}
+
+impl Item {
+    pub(crate) fn to_hit(&self, embedding: Embedding) -> Hit {
+        let point = Point { category: self.category.clone(), attributes: self.attributes.clone(), embedding };
+        Hit { id: self.id.clone(), point }
+    }
 }
 
 impl<'a> From<&'a Item> for Subject<'a> {
@@ -85,7 +92,7 @@ impl Model {
 
     /// The metric network, if it is a part of the score.
     pub fn reranker(&self) -> Option<&MetricNet> {
-        self.metric.as_ref().filter(|_| self.metric_weight > 0.0)
+        if self.metric_weight > 0.0 { self.metric.as_ref() } else { None }
     }
 
     /// The same, if it reads features from an extractor of its own.
@@ -163,7 +170,7 @@ impl Model {
     }
 
     /// The raw score of each query with its candidate.
-    pub fn score(&self, pairs: &[(&Embedding, &Embedding)]) -> Result<Vec<f32>> {
+    pub(crate) fn score(&self, pairs: &[(&Embedding, &Embedding)]) -> Result<Vec<f32>> {
         let mut scores =
             Vec::from_iter(pairs.iter().map(|(query, other)| self.style_weight * self.similarity(query, other)));
         if let Some(metric) = self.reranker() {

@@ -10,11 +10,11 @@ use crate::{Generators, InputMap, Model, Params, Part, Projection, Result};
 use goeswith_events::Distance;
 
 /// Cosine waves along each of red, green and blue. Only slow ones, so that neighbouring shades count as alike.
-const WAVES: usize = 4;
+const DCT_FREQUENCIES: usize = 4;
 const WAVE_DAMPING: f32 = 0.04;
-const LOOK_WIDTH: usize = 32;
-/// Makes the look count about a tenth as much as the colour.
-const LOOK_SCALE: f32 = 0.003;
+const APPEARANCE_WIDTH: usize = 32;
+/// Makes appearance count about a tenth as much as the colour.
+const APPEARANCE_SCALE: f32 = 0.003;
 
 impl Model {
     pub fn untrained() -> Result<Self> {
@@ -28,11 +28,11 @@ impl Model {
             );
             Ok::<_, crate::Error>(())
         };
-        project(Part::GarmentColour, WAVES.pow(3), colour_waves())?;
+        project(Part::GarmentColour, DCT_FREQUENCIES.pow(3), colour_waves())?;
         let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-        let signs =
-            (0..Part::Conv5.width() * LOOK_WIDTH).map(|_| if random.random() { LOOK_SCALE } else { -LOOK_SCALE });
-        project(Part::Conv5, LOOK_WIDTH, signs.collect())?;
+        let signs = (0..Part::Conv5.width() * APPEARANCE_WIDTH)
+            .map(|_| if random.random() { APPEARANCE_SCALE } else { -APPEARANCE_SCALE });
+        project(Part::Conv5, APPEARANCE_WIDTH, signs.collect())?;
         let generators =
             Generators { categories: Vec::new(), width: input.width(), unit_length: true, params: Params::default() };
         Ok(Self::new(input, generators, Distance::Dot))
@@ -46,7 +46,11 @@ fn colour_waves() -> Vec<f32> {
         size.sqrt() * (PI * (bin as f32 + 0.5) * wave as f32 / 8.0).cos() * (-WAVE_DAMPING * (wave * wave) as f32).exp()
     };
     let entry = |bin: usize, wave: usize| {
-        (0..3).map(|axis| along(bin / 8_usize.pow(axis) % 8, wave / WAVES.pow(axis) % WAVES)).product()
+        (0..3)
+            .map(|axis| along(bin / 8_usize.pow(axis) % 8, wave / DCT_FREQUENCIES.pow(axis) % DCT_FREQUENCIES))
+            .product()
     };
-    (0..Part::GarmentColour.width()).flat_map(|bin| (0..WAVES.pow(3)).map(move |wave| entry(bin, wave))).collect()
+    (0..Part::GarmentColour.width())
+        .flat_map(|bin| (0..DCT_FREQUENCIES.pow(3)).map(move |wave| entry(bin, wave)))
+        .collect()
 }

@@ -44,7 +44,7 @@ fn histograms(frame: &Frame) -> (Vec<f32>, Vec<f32>) {
         #[inline(always)]
         || keys.iter_mut().zip(frame.pixels()).for_each(|(slot, pixel)| *slot = key(pixel)),
     );
-    // Neighbours mostly share a bin, and each count would wait for the one before if they shared a tally too.
+    // Four counters for each bin, so that neighbouring pixels in one bin do not stall on the same counter.
     let mut tallies = [[0u32; 4]; 2 * COLOUR_BINS];
     for keys in keys.as_chunks::<4>().0 {
         keys.iter().enumerate().for_each(|(tally, &key)| tallies[usize::from(key)][tally] += 1);

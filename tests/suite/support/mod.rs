@@ -61,7 +61,7 @@ impl Site {
         let folder = tempfile::tempdir().unwrap();
         let mut settings = Settings { data_dir: folder.path().join("my data #1?"), ..Settings::default() };
         settings.catalog.url = catalog_url.map(Into::into);
-        Self { catalog: goeswith::inference::open_catalog(&settings).await.unwrap(), folder, settings }
+        Self { catalog: goeswith::open::open_catalog(&settings).await.unwrap(), folder, settings }
     }
 }
 

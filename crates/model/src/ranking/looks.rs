@@ -31,8 +31,9 @@ pub struct LookOptions {
 pub struct ShopOutfits {
     /// The curated outfits that have the basket's first item.
     pub with_basket: Vec<(OutfitId, Vec<ItemId>)>,
-    /// This and `categories` are needed only if no slots are named.
+    /// Needed only if no slots are named.
     pub category_sets: Arc<CategorySets>,
+    /// Needed only if [`Query::must_guess_slots`].
     pub categories: Vec<Category>,
 }
 
@@ -62,12 +63,22 @@ impl Query {
             needs_every_slot: !slots.is_empty(),
         };
         let composer = Composer::new(self, budget);
-        // Dropped with this future, which tells the composer that nobody waits for it.
-        let awaited = Arc::new(());
-        let caller = Arc::downgrade(&awaited);
-        let chosen = source.compute(move || composer.choose(candidates, limit, || caller.strong_count() == 0)).await?;
-        drop(awaited);
+        // If the request is cancelled, this future and the `Arc` are dropped, and the composer stops.
+        let caller_alive = Arc::new(());
+        let caller = Arc::downgrade(&caller_alive);
+        let is_cancelled = move || caller.strong_count() == 0;
+        let chosen = source.compute(move || composer.choose(candidates, limit, is_cancelled)).await?;
+        drop(caller_alive);
         Ok(chosen.into_iter().map(|look| presenter.look(&self.model, look)).collect())
+    }
+
+    /// Whether none of the shop's outfits completes this basket.
+    pub fn must_guess_slots(&self, category_sets: &CategorySets) -> bool {
+        category_sets.usual_slots(&self.worn_categories(), &self.model.complements).is_empty()
+    }
+
+    fn worn_categories(&self) -> BTreeSet<Category> {
+        self.basket.iter().map(|hit| hit.point.category.clone()).collect()
     }
 
     async fn default_slots<S: PointSource>(
@@ -75,7 +86,7 @@ impl Query {
         source: &S,
         shop: &ShopOutfits,
     ) -> Result<Vec<Vec<Category>>, S::Error> {
-        let worn = BTreeSet::from_iter(self.basket.iter().map(|hit| hit.point.category.clone()));
+        let worn = self.worn_categories();
         let usual = shop.category_sets.usual_slots(&worn, &self.model.complements);
         if !usual.is_empty() {
             return Ok(usual);

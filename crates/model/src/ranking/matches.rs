@@ -72,8 +72,8 @@ impl Query {
                 let part = hits.split_off(hits.len().saturating_sub(PAIRS_AT_ONCE / self.basket.len()));
                 let model = self.model.clone();
                 let basket = self.basket.clone();
-                let keeps_groups = self.wearer.group;
-                queue.add(source.compute(move || score::candidates(&model, &basket, part, keeps_groups)).await?);
+                let one_per_group = self.wearer.group;
+                queue.add(source.compute(move || score::candidates(&model, &basket, part, one_per_group)).await?);
             }
         }
         queue.may_have_more = cursor.may_have_more();

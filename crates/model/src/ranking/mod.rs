@@ -70,7 +70,7 @@ impl Query {
         &self.conditions
     }
 
-    /// Ranks candidates as the mean of their similarities with each item of the basket does.
+    /// Searching by the basket's mean style vector ranks as the mean similarity would.
     fn mean_style(&self) -> Vec<f32> {
         let mean = |at| self.embeddings().map(|item| item.style[at]).sum::<f32>() / self.basket.len() as f32;
         (0..self.basket[0].point.embedding.style.len()).map(mean).collect()

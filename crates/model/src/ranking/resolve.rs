@@ -41,14 +41,11 @@ pub async fn items<S: ItemSource>(
 
 pub fn embed(model: &Model, items: &[Item]) -> Result<Vec<Hit>> {
     let embeddings = model.embed(&Vec::from_iter(items.iter().map(Into::into)))?;
-    let hit = |(item, embedding): (&Item, _)| Hit {
-        id: item.id.clone(),
-        point: Point { category: item.category.clone(), attributes: item.attributes.clone(), embedding },
-    };
-    Ok(items.iter().zip(embeddings).map(hit).collect())
+    Ok(items.iter().zip(embeddings).map(|(item, embedding)| item.to_hit(embedding)).collect())
 }
 
-/// The point of a photo that is not in the catalog. It takes after those of the `sample` that it looks like.
+/// The point of a photo that is not in the catalog. Its category and age group come from the most similar items
+/// of the `sample`.
 ///
 /// `None` if it has no `category` and the sample is empty.
 pub fn photo(model: &Model, features: Features, category: Option<Category>, sample: &[Item]) -> Result<Option<Hit>> {
@@ -56,7 +53,7 @@ pub fn photo(model: &Model, features: Features, category: Option<Category>, samp
     let Some(category) = category.or_else(|| most_common_category(&similar)) else { return Ok(None) };
     // No item has this id, so it has no popularity either.
     let id = ItemId::new(uuid::Uuid::nil().to_string()).expect("a UUID is an id");
-    Ok(embed(model, &[Item { id, category, attributes: wearer(&similar), features }])?.pop())
+    Ok(embed(model, &[Item { id, category, attributes: inferred_age_group(&similar), features }])?.pop())
 }
 
 /// A few items, the most similar first.
@@ -66,7 +63,7 @@ fn most_similar<'a>(features: &Features, sample: &'a [Item]) -> Result<Vec<&'a I
     let mut ranked = Vec::new();
     for item in sample {
         let other = Part::Fc7.values(&item.features)?;
-        // The cosine, but for the photo's own length, which is the same for all.
+        // The cosine, without dividing by the photo's own norm.
         ranked.push((dot(&own, &other) / dot(&other, &other).sqrt(), item));
     }
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -82,7 +79,7 @@ fn most_common_category(similar: &[&Item]) -> Option<Category> {
 }
 
 /// An adult, unless nothing that looks like the photo is for one.
-fn wearer(similar: &[&Item]) -> Attributes {
+fn inferred_age_group(similar: &[&Item]) -> Attributes {
     let adult = Traits::of(&Attributes::new()).age_group;
     let age_groups = Vec::from_iter(similar.iter().map(|item| Traits::of(&item.attributes).age_group));
     match age_groups.first() {

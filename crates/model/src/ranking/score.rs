@@ -5,7 +5,7 @@ use goeswith_events::{Embedding, Hit};
 
 use crate::{Model, Result};
 
-/// Of the candidates so far, the share that is reckoned to lie just beyond them.
+/// An estimate of the unseen candidates near the farthest one, as a share of those seen.
 const CLOSE_BEHIND: f32 = 0.3;
 
 pub struct Candidate {
@@ -18,20 +18,25 @@ pub struct Candidate {
     pub(super) group: Option<String>,
 }
 
+/// The raw score of each query with its candidate. Every score in a reply comes from here.
+pub fn pairs(model: &Model, pairs: &[(&Embedding, &Embedding)]) -> Result<Vec<f32>> {
+    model.score(pairs)
+}
+
 /// For each of the `others`, the mean of its raw scores with the items of the `basket`.
 pub fn against_basket(model: &Model, basket: &[&Embedding], others: &[&Embedding]) -> Result<Vec<f32>> {
-    let pairs = Vec::from_iter(others.iter().flat_map(|&other| basket.iter().map(move |&query| (query, other))));
-    let scores = model.score(&pairs)?;
+    let all = Vec::from_iter(others.iter().flat_map(|&other| basket.iter().map(move |&query| (query, other))));
+    let scores = pairs(model, &all)?;
     Ok(scores.chunks(basket.len()).map(|scores| scores.iter().sum::<f32>() / basket.len() as f32).collect())
 }
 
-pub(super) fn candidates(model: &Model, basket: &[Hit], hits: Vec<Hit>, keeps_groups: bool) -> Result<Vec<Candidate>> {
+pub(super) fn candidates(model: &Model, basket: &[Hit], hits: Vec<Hit>, one_per_group: bool) -> Result<Vec<Candidate>> {
     let basket = Vec::from_iter(basket.iter().map(|hit| &hit.point.embedding));
     let scores = against_basket(model, &basket, &Vec::from_iter(hits.iter().map(|hit| &hit.point.embedding)))?;
     let candidate = |(hit, score): (Hit, f32)| {
         let similarity: f32 = basket.iter().map(|query| model.similarity(query, &hit.point.embedding)).sum();
         let nearness = model.style_weight * similarity / basket.len() as f32;
-        let group = if keeps_groups { Traits::of(&hit.point.attributes).group } else { None };
+        let group = if one_per_group { Traits::of(&hit.point.attributes).group } else { None };
         Candidate { hit, score, nearness, group }
     };
     Ok(hits.into_iter().zip(scores).map(candidate).collect())
@@ -42,9 +47,9 @@ pub(super) fn candidates(model: &Model, basket: &[Hit], hits: Vec<Hit>, keeps_gr
 /// The `ranked` come best last.
 pub(super) fn may_be_beaten(ranked: &[Candidate], wanted: usize) -> bool {
     let Some(last_chosen) = ranked.iter().rev().nth(wanted - 1) else { return true };
-    let lifts = || ranked.iter().map(|candidate| candidate.score - candidate.nearness);
-    let mean = lifts().sum::<f32>() / ranked.len() as f32;
-    let deviation = (lifts().map(|lift| (lift - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
+    let reranker_terms = || ranked.iter().map(|candidate| candidate.score - candidate.nearness);
+    let mean = reranker_terms().sum::<f32>() / ranked.len() as f32;
+    let deviation = (reranker_terms().map(|term| (term - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
     let farthest = ranked.iter().map(|candidate| candidate.nearness).fold(f32::MAX, f32::min);
     // The largest of n normal values lies about √(2 ln n) deviations up.
     let reach = (2.0 * (CLOSE_BEHIND * ranked.len() as f32).ln_1p()).sqrt();

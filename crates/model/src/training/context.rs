@@ -11,8 +11,8 @@ use super::random::Random;
 use super::settings::TrainingSettings;
 use crate::{Filters, Item, Model, Params, Part, Result};
 
-/// The parts of the features that training may read.
-const PARTS_READ: [Part; 2] = [Part::Blocks, Part::GarmentColour];
+/// Says which extractors' features training loads.
+const ONE_PART_OF_EACH_EXTRACTOR: [Part; 2] = [Part::Blocks, Part::GarmentColour];
 
 pub trait DataSource: Sync {
     /// Those of the items that still exist, with the features of the named `extractors`.
@@ -72,7 +72,7 @@ impl Context<'_> {
     /// The items at these `indices` of the set, in that order. One that has been purged meanwhile is `None`.
     pub(super) fn items(&self, set: &TrainingSet, indices: &[u32]) -> Result<Vec<Option<Item>>> {
         let ids = Vec::from_iter(indices.iter().map(|&index| &set.item(index).id));
-        let found = self.data.items(&ids, &PARTS_READ.map(Part::extractor))?;
+        let found = self.data.items(&ids, &ONE_PART_OF_EACH_EXTRACTOR.map(Part::extractor))?;
         let mut found: HashMap<_, _> = found.into_iter().map(|item| (item.id.clone(), item)).collect();
         Ok(ids.into_iter().map(|id| found.remove(id)).collect())
     }

@@ -82,11 +82,12 @@ pub fn apply_to_all<const MAPS: usize>(
         for (map, rows) in maps.iter().zip(&mut rows) {
             let mut inputs =
                 if found.is_empty() { Vec::new() } else { map.apply(&found)?.to_vec2::<f32>()? }.into_iter();
-            rows.extend(
-                items.iter().flat_map(|item| {
-                    item.as_ref().and_then(|_| inputs.next()).unwrap_or_else(|| vec![0.0; map.width()])
-                }),
-            );
+            for item in &items {
+                match item {
+                    Some(_) => rows.extend(inputs.next().expect("one for each item that was found")),
+                    None => rows.resize(rows.len() + map.width(), 0.0),
+                }
+            }
         }
     }
     let tensors = rows.into_iter().map(|rows| Tensor::from_vec(rows, (indices.len(), ()), context.device));

@@ -32,12 +32,12 @@ pub struct Trained {
     pub model: Model,
     pub validation_model: Model,
     /// Why it must not go live by itself.
-    pub objection: Option<String>,
+    pub refusal: Option<String>,
 }
 
 /// What the validation model settled, for the refit to repeat.
 #[derive(Clone, Copy, Default)]
-struct Choices {
+struct Hyperparameters {
     critic_weight: f64,
     checkpoint: usize,
     untrained_weight: f64,
@@ -67,7 +67,7 @@ pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mu
     let run = Run::prepare(context, set, &holdout)?;
 
     context.monitor.begin("fitting the validation model");
-    let mut choices = Choices::default();
+    let mut choices = Hyperparameters::default();
     let examples = holdout.metric_examples(context.settings.metric.negatives);
     let (styles, metric) =
         rayon::join(|| run.tune_styles(&training), || run.fit_metric(&training, [Until::Stalled(&examples); 2]));
@@ -83,20 +83,20 @@ pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mu
     context.monitor.begin("validating");
     let (validation_model, points) = run.tune_score(&training, generators, metric.net, &mut choices, report)?;
     let separation = holdout.gate.separation(&validation_model, &points)?;
-    let mut rivals = vec![live, ModelNumber::UNTRAINED];
-    rivals.dedup();
-    let mut objection = None;
-    for number in rivals {
-        let rival = context.validation_model(number)?;
-        let theirs = holdout.gate.separation(&rival, &holdout.embed(context, &rival)?)?;
+    let mut compared_models = vec![live, ModelNumber::UNTRAINED];
+    compared_models.dedup();
+    let mut refusal = None;
+    for number in compared_models {
+        let other = context.validation_model(number)?;
+        let theirs = holdout.gate.separation(&other, &holdout.embed(context, &other)?)?;
         let comparison = gate::compare(&separation, &theirs, number);
-        objection = objection.or(gate::objection(&comparison));
+        refusal = refusal.or(gate::refusal(&comparison));
         report.comparisons.push(comparison);
     }
     report.validation = Some(holdout.figures(&validation_model, &points)?);
 
     context.monitor.begin("refitting on everything");
-    Ok(Trained { model: run.refit(&everything, &validation_model, choices)?, validation_model, objection })
+    Ok(Trained { model: run.refit(&everything, &validation_model, choices)?, validation_model, refusal })
 }
 
 /// The validation model's generators at one critic weight, stopped where the tuning part says.
@@ -111,13 +111,14 @@ struct StyleCandidate {
 struct StyleCandidates(Vec<StyleCandidate>);
 
 impl StyleCandidates {
-    fn choose(mut self, choices: &mut Choices, report: &mut Report) -> Generators {
+    fn choose(mut self, choices: &mut Hyperparameters, report: &mut Report) -> Generators {
         let (at, tuned) = choose(
             self.0.iter().map(|candidate| Tried { weight: candidate.weight, auc: candidate.auc }).collect(),
             WORTHWHILE_FIT_GAIN,
         );
         let best = self.0.swap_remove(at);
-        (choices.critic_weight, choices.checkpoint) = (best.weight, best.checkpoint);
+        choices.critic_weight = best.weight;
+        choices.checkpoint = best.checkpoint;
         report.weights.insert("critic".to_owned(), tuned);
         report.curves.insert("style".to_owned(), best.curve);
         // A run without the critic has no Wasserstein estimate to show.
@@ -136,8 +137,12 @@ struct MetricStages {
 }
 
 fn choose(tried: Vec<Tried>, worthwhile: f64) -> (usize, Tuned) {
-    let best =
-        (0..tried.len()).fold(0, |best, at| if tried[at].auc > tried[best].auc + worthwhile { at } else { best });
+    let mut best = 0;
+    for (at, next) in tried.iter().enumerate() {
+        if next.auc > tried[best].auc + worthwhile {
+            best = at;
+        }
+    }
     (best, Tuned { chosen: tried[best].weight, tried })
 }
 
@@ -180,7 +185,8 @@ impl<'a> Run<'a> {
             let mut kept = None;
             let mut highest = f64::MIN;
             self.style_fit(graph, weight).run(None, |generators, point| {
-                let auc = self.tuning_auc(&self.first_stage(graph, generators.clone(), Choices::default())?)?;
+                let auc =
+                    self.tuning_auc(&self.first_stage(graph, generators.clone(), Hyperparameters::default())?)?;
                 highest = highest.max(auc);
                 if auc >= highest - EARLY_STOP_GAIN || !settings.early_stop {
                     kept = Some((auc, curve.len(), generators));
@@ -213,7 +219,7 @@ impl<'a> Run<'a> {
     }
 
     /// The model as far as the index ranks by it.
-    fn first_stage(&self, graph: &Graph, generators: Generators, choices: Choices) -> Result<Model> {
+    fn first_stage(&self, graph: &Graph, generators: Generators, choices: Hyperparameters) -> Result<Model> {
         let mut model = Model::new(
             self.style.0.clone(),
             generators,
@@ -232,7 +238,7 @@ impl<'a> Run<'a> {
         Ok(model)
     }
 
-    /// `scale` × log(1 + pairs), less the median of the category, which an item in no outfit so takes.
+    /// `scale` × (log(1 + pairs) − its category's median). An item in no outfit gets 0, as a median item does.
     fn popularity(&self, graph: &Graph, scale: f32) -> BTreeMap<ItemId, f32> {
         let log_pairs = |item: u32| graph.partners[item as usize].iter().map(|(_, weight)| weight).sum::<f32>().ln_1p();
         let mut priors = BTreeMap::new();
@@ -251,7 +257,7 @@ impl<'a> Run<'a> {
         graph: &Graph,
         generators: Generators,
         metric: Option<MetricNet>,
-        choices: &mut Choices,
+        choices: &mut Hyperparameters,
         report: &mut Report,
     ) -> Result<(Model, Vec<Hit>)> {
         let settings = self.context.settings;
@@ -259,10 +265,10 @@ impl<'a> Run<'a> {
         let auc = |choices| self.tuning_auc(&self.first_stage(graph, generators.clone(), choices)?);
         if !self.is_sc_gan() {
             choices.untrained_weight = tune(report, "untrained", &UNTRAINED_WEIGHTS, |untrained_weight| {
-                auc(Choices { untrained_weight, ..*choices })
+                auc(Hyperparameters { untrained_weight, ..*choices })
             })?;
             choices.popularity = tune(report, "popularity", &[0.0, settings.contrastive.popularity], |popularity| {
-                auc(Choices { popularity, ..*choices })
+                auc(Hyperparameters { popularity, ..*choices })
             })?;
         }
         let mut validation_model =
@@ -285,7 +291,7 @@ impl<'a> Run<'a> {
         Ok((validation_model, points))
     }
 
-    fn refit(&self, graph: &'a Graph, validation_model: &Model, choices: Choices) -> Result<Model> {
+    fn refit(&self, graph: &'a Graph, validation_model: &Model, choices: Hyperparameters) -> Result<Model> {
         let mut last = None;
         let (styles, metric) = rayon::join(
             || {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::random::{Random, fixed_hash};
+use goeswith_events::attributes::Traits;
 use goeswith_events::{Category, ItemId, Source, WearerRules};
 use goeswith_events::{ItemSummary, Outfit};
 
@@ -39,6 +40,7 @@ pub struct Entry {
     /// An index in [`TrainingSet::categories`].
     pub category: usize,
     pub split: Split,
+    pub traits: Traits,
 }
 
 /// Two indices in [`TrainingSet::items`], the lower first, of different categories.
@@ -83,11 +85,13 @@ impl TrainingSet {
         let mut items = Vec::new();
         let mut new_indices = Vec::new();
         let encoded_items = encoded.len();
-        for (ItemSummary { id, category, .. }, is_kept) in encoded.into_iter().zip(is_kept) {
+        for (ItemSummary { id, category, traits }, is_kept) in encoded.into_iter().zip(is_kept) {
             new_indices.push(is_kept.then_some(items.len() as u32));
             if is_kept {
-                categories.extend((categories.last() != Some(&category)).then_some(category));
-                items.push(Entry { split: Split::of(&id), id, category: categories.len() - 1 });
+                if categories.last() != Some(&category) {
+                    categories.push(category);
+                }
+                items.push(Entry { split: Split::of(&id), id, category: categories.len() - 1, traits });
             }
         }
         pairs.iter_mut().for_each(|pair| pair.items = pair.items.map(|item| new_indices[item as usize].expect("kept")));
@@ -128,7 +132,9 @@ impl TrainingSet {
         let mut paired = vec![Vec::new(); self.categories.len()];
         for (index, item) in (0..).zip(&self.items).filter(|(_, item)| included(item.split)) {
             members[item.category].push(index);
-            paired[item.category].extend((!partners[index as usize].is_empty()).then_some(index));
+            if !partners[index as usize].is_empty() {
+                paired[item.category].push(index);
+            }
         }
         Graph { partners, members, paired }
     }
@@ -144,11 +150,11 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// One of `rivals` that is no match of `query`, unless nearly all of them are.
-    pub fn negative(&self, query: u32, rivals: &[u32], random: &mut Random) -> u32 {
+    /// One of `negative_pool` that is no match of `query`, unless nearly all of them are.
+    pub fn negative(&self, query: u32, negative_pool: &[u32], random: &mut Random) -> u32 {
         let is_match = |other: &u32| self.partners[query as usize].binary_search_by_key(other, |found| found.0).is_ok();
-        let drawn = (0..8).map(|_| random.pick(rivals)).find(|other| !is_match(other));
-        drawn.unwrap_or_else(|| random.pick(rivals))
+        let drawn = (0..8).map(|_| random.pick(negative_pool)).find(|other| !is_match(other));
+        drawn.unwrap_or_else(|| random.pick(negative_pool))
     }
 
     /// Every pair in both directions: query, match and weight.
@@ -209,7 +215,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use goeswith_events::attributes::Traits;
 
     fn id(number: usize) -> ItemId {
         ItemId::new(number.to_string()).unwrap()

@@ -42,7 +42,7 @@ fn convert<P: Pixel<Subpixel = u8>>(
 }
 
 /// A print JPEG through its own profile. `image` would turn its inks into RGB without it.
-pub fn from_inks(jpeg: &[u8], profile: &ColorProfile, size: (u32, u32)) -> Option<RgbImage> {
+pub fn from_cmyk(jpeg: &[u8], profile: &ColorProfile, size: (u32, u32)) -> Option<RgbImage> {
     if profile.color_space != DataColorSpace::Cmyk {
         return None;
     }

@@ -33,7 +33,7 @@ impl Frame {
         check_size(size)?;
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
         let profile = decoder.icc_profile().ok().flatten().and_then(|icc| ColorProfile::new_from_slice(&icc).ok());
-        let mut photo = match profile.as_ref().and_then(|profile| colour::from_inks(bytes, profile, size)) {
+        let mut photo = match profile.as_ref().and_then(|profile| colour::from_cmyk(bytes, profile, size)) {
             Some(photo) => photo.into(),
             None => DynamicImage::from_decoder(decoder).map_err(broken)?,
         };

@@ -23,7 +23,7 @@ pub type Filters = std::collections::HashMap<String, Vec<f32>>;
 
 enum Bytes {
     Mapped(Mmap),
-    Drawn(Vec<u8>),
+    Generated(Vec<u8>),
 }
 
 /// A file that has every tensor of the network, in the right shape.
@@ -80,13 +80,13 @@ impl Weights {
             (name, TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).expect("drawn to shape"))
         });
         Self {
-            file: Arc::new(Bytes::Drawn(safetensors::serialize(views, None).expect("the tensors are valid"))),
+            file: Arc::new(Bytes::Generated(safetensors::serialize(views, None).expect("the tensors are valid"))),
             checksum: None,
             tuned: Filters::new(),
         }
     }
 
-    pub fn with(self, tuned: Filters) -> Self {
+    pub fn with_filters(self, tuned: Filters) -> Self {
         Self { tuned, ..self }
     }
 
@@ -104,7 +104,7 @@ impl Weights {
     pub fn bytes(&self) -> &[u8] {
         match &*self.file {
             Bytes::Mapped(map) => map,
-            Bytes::Drawn(bytes) => bytes,
+            Bytes::Generated(bytes) => bytes,
         }
     }
 
@@ -118,7 +118,12 @@ impl Weights {
 
     /// The file's SHA-256, which tells whether stored features came from these weights.
     pub fn checksum(&self) -> String {
-        self.checksum.map_or_else(|| hex::encode(Sha256::digest(self.bytes())), str::to_owned)
+        if let Some(verified) = self.checksum {
+            return verified.to_owned();
+        }
+        let checksum = hex::encode(Sha256::digest(self.bytes()));
+        self.release();
+        checksum
     }
 
     /// A layer's weights and biases.

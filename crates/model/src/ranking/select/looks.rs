@@ -6,8 +6,8 @@ use std::sync::Arc;
 use goeswith_events::attributes::Traits;
 use goeswith_events::{Category, Hit, OutfitId, WearerRules};
 
-use crate::ranking::Query;
 use crate::ranking::price::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
+use crate::ranking::{Query, score};
 use crate::{Model, Result};
 
 const BEAM: usize = 12;
@@ -76,12 +76,12 @@ impl Composer {
         composer
     }
 
-    /// Up to `limit` looks: the shop's own first, then composed ones. It stops early once `is_abandoned`.
+    /// Up to `limit` looks: the shop's own first, then composed ones. It stops early once `is_cancelled`.
     pub fn choose(
         mut self,
         candidates: LookCandidates,
         limit: usize,
-        is_abandoned: impl Fn() -> bool,
+        is_cancelled: impl Fn() -> bool,
     ) -> Result<Vec<ChosenLook>> {
         let mut own = Vec::new();
         for (outfit, pieces) in candidates.outfits {
@@ -99,7 +99,7 @@ impl Composer {
         // The lists take turns, and one that yields nothing is not tried again.
         let mut slot_lists = VecDeque::from(candidates.slot_lists);
         while chosen.len() < limit
-            && !is_abandoned()
+            && !is_cancelled()
             && let Some(slots) = slot_lists.pop_front()
         {
             if let Some(selection) = self.compose(&slots, candidates.needs_every_slot, &chosen)? {
@@ -205,7 +205,8 @@ impl Composer {
         new.dedup();
         if !new.is_empty() {
             let embedding = |at: usize| &self.pieces[at].0.point.embedding;
-            let scores = self.model.score(&Vec::from_iter(new.iter().map(|&(a, b)| (embedding(a), embedding(b)))))?;
+            let scores =
+                score::pairs(&self.model, &Vec::from_iter(new.iter().map(|&(a, b)| (embedding(a), embedding(b)))))?;
             self.scores.extend(new.into_iter().zip(scores));
         }
         let selection = |pieces: Vec<usize>| {

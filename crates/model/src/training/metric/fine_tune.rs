@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use candle_core::Tensor;
 
 use super::objective::{Priors, log_loss, penalties};
-use super::{Examples, Fitted, MetricFit, Positives, Until, alternate, held_out_loss, is_learned};
+use super::{Examples, Fitted, MetricFit, Positives, Until, held_out_loss, is_learned, train_with_prior_updates};
 use crate::training::gradients::{Adam, Optimiser, scalar};
 use crate::training::style::select;
 use crate::training::{Backbone, Context};
@@ -39,13 +39,13 @@ impl MetricFit<'_> {
             let matches = Vec::from_iter(
                 matches.filter(|&(_, other)| self.set.item(other).category == category).take(POSITIVES_IN_STEP),
             );
-            let rivals = random.sample(&self.graph.paired[category], POSITIVES_IN_STEP);
+            let negative_pool = random.sample(&self.graph.paired[category], POSITIVES_IN_STEP);
             let mut examples = Examples::default();
             for (query, other) in matches {
                 examples.push(
                     query,
                     other,
-                    (0..settings.negatives).map(|_| self.graph.negative(query, &rivals, &mut random)),
+                    (0..settings.negatives).map(|_| self.graph.negative(query, &negative_pool, &mut random)),
                 );
             }
             let (queries, others) = self.siamese(backbone, net, &examples, |details| details)?;
@@ -61,7 +61,7 @@ impl MetricFit<'_> {
             let examples = Examples { queries: all.queries[..count].to_vec(), others: all.others[..count].to_vec() };
             held_out_loss(net, self.siamese(backbone, net, &examples, |details| details.detach())?, settings)
         };
-        alternate(self.context, net, (settings.fine_tune_steps, CHECKS, until), learn, validate)
+        train_with_prior_updates(self.context, net, settings.fine_tune_steps, CHECKS, until, learn, validate)
     }
 
     /// The details of the examples' queries and candidates, each photo passing once through the shared branch.

@@ -103,10 +103,12 @@ fn untrained(input: InputMap, settings: &MetricSettings, random: &mut Random, de
 }
 
 /// Runs `steps` of `learn`, which gives the loss. `validate` gives the loss on held-out examples.
-fn alternate(
+fn train_with_prior_updates(
     context: Context,
     mut net: MetricNet,
-    (steps, checks, until): (usize, usize, Until),
+    steps: usize,
+    checks: usize,
+    until: Until,
     mut learn: impl FnMut(&mut MetricNet, &Priors) -> Result<f64>,
     validate: impl Fn(&MetricNet, &Examples) -> Result<f64>,
 ) -> Result<Fitted> {
@@ -122,7 +124,9 @@ fn alternate(
     let mut priors = Priors::fit(&net)?;
     let mut curve = Vec::new();
     let mut total = 0.0;
-    let mut best = (f64::INFINITY, 0, snapshot(&net)?);
+    let mut best_loss = f64::INFINITY;
+    let mut best_step = 0;
+    let mut best_net = snapshot(&net)?;
     for step in context.steps(last) {
         let step = step?;
         total += require_finite_loss(learn(&mut net, &priors)?)?;
@@ -133,13 +137,15 @@ fn alternate(
         let held_out = if let Until::Stalled(examples) = until { Some(validate(&net, examples)?) } else { None };
         let loss = Some(std::mem::take(&mut total) / ((step - 1) % interval + 1) as f64);
         curve.push(CurvePoint { step, loss, validation_loss: held_out, ..CurvePoint::default() });
-        if held_out.is_none_or(|loss| loss < best.0) || !context.settings.early_stop {
-            best = (held_out.unwrap_or_default(), step, snapshot(&net)?);
-        } else if step - best.1 >= PATIENCE * interval {
+        if held_out.is_none_or(|loss| loss < best_loss) || !context.settings.early_stop {
+            best_loss = held_out.unwrap_or_default();
+            best_step = step;
+            best_net = snapshot(&net)?;
+        } else if step - best_step >= PATIENCE * interval {
             break;
         }
     }
-    Ok(Fitted { net: best.2, step: best.1, curve })
+    Ok(Fitted { net: best_net, step: best_step, curve })
 }
 
 impl MetricFit<'_> {
@@ -161,11 +167,11 @@ impl MetricFit<'_> {
                 // From the match's own category, or the network would only learn to tell categories apart.
                 let category = self.set.item(other).category;
                 let is_few = self.graph.paired[category].len() <= settings.negatives;
-                let rivals = if is_few { &self.graph.members[category] } else { &self.graph.paired[category] };
+                let negative_pool = if is_few { &self.graph.members[category] } else { &self.graph.paired[category] };
                 examples.push(
                     query,
                     other,
-                    (0..settings.negatives).map(|_| self.graph.negative(query, rivals, &mut random)),
+                    (0..settings.negatives).map(|_| self.graph.negative(query, negative_pool, &mut random)),
                 );
             }
             let (queries, others) = rows(&examples)?;
@@ -187,7 +193,7 @@ impl MetricFit<'_> {
             Ok(scalar(&loss)?)
         };
         let validate = |net: &MetricNet, examples: &Examples| held_out_loss(net, rows(examples)?, settings);
-        alternate(self.context, net, (settings.steps, CHECKS, until), learn, validate)
+        train_with_prior_updates(self.context, net, settings.steps, CHECKS, until, learn, validate)
     }
 }
 

@@ -24,13 +24,13 @@ pub struct Batch {
     pub rows: Vec<u32>,
     pub anchors: Vec<Anchor>,
     /// For each category that has a match, the anchors' queries and the items that a match must stand out from.
-    pub choices: Vec<Choice>,
+    pub choices: Vec<SoftmaxGroup>,
     /// The samples of the categories whose distributions are to be aligned, each with its category.
     pub samples: Vec<(usize, Vec<u32>)>,
 }
 
 #[derive(Default)]
-pub struct Choice {
+pub struct SoftmaxGroup {
     pub queries: Vec<u32>,
     /// For each query, the weight of its matches in the category.
     pub weights: Vec<f32>,
@@ -72,9 +72,11 @@ impl<'a> ContrastiveSampler<'a> {
     }
 
     /// Now and then, a match of the query's `partner`: two items that suit a third tend to suit each other.
-    fn borrow(&self, query: u32, partner: u32, random: &mut Random) -> Option<u32> {
-        let (other, _) =
-            random.0.random_bool(self.borrowing).then(|| random.pick(&self.graph.partners[partner as usize]))?;
+    fn second_hop_match(&self, query: u32, partner: u32, random: &mut Random) -> Option<u32> {
+        if !random.0.random_bool(self.borrowing) {
+            return None;
+        }
+        let (other, _) = random.pick(&self.graph.partners[partner as usize]);
         (self.set.item(other).category != self.set.item(query).category).then_some(other)
     }
 
@@ -86,7 +88,10 @@ impl<'a> ContrastiveSampler<'a> {
             let item = random.pick(&self.queries);
             let partners = random.sample(&self.graph.partners[item as usize], MATCHES_OF_QUERY);
             for item in partners.into_iter().map(|(partner, _)| partner).chain([item]) {
-                count += usize::from(!std::mem::replace(&mut is_in[item as usize], true));
+                if !is_in[item as usize] {
+                    is_in[item as usize] = true;
+                    count += 1;
+                }
             }
         }
         is_in
@@ -96,13 +101,14 @@ impl<'a> ContrastiveSampler<'a> {
         let mut batch = Batch::default();
         let is_in = self.items(random);
         let among = |items: &[u32]| Vec::from_iter(items.iter().copied().filter(|&item| is_in[item as usize]));
-        let mut choices = BTreeMap::<usize, Choice>::new();
+        let mut choices = BTreeMap::<usize, SoftmaxGroup>::new();
         for query in among(&self.queries) {
             let all = self.graph.partners[query as usize].iter().copied();
             let all = Vec::from_iter(all.filter(|&(partner, _)| is_in[partner as usize]));
             let matches = random.sample(&all, MATCHES_OF_QUERY);
-            let borrowed =
-                matches.iter().filter_map(|&(partner, weight)| Some((self.borrow(query, partner, random)?, weight)));
+            let borrowed = matches
+                .iter()
+                .filter_map(|&(partner, weight)| Some((self.second_hop_match(query, partner, random)?, weight)));
             let borrowed = Vec::from_iter(borrowed.filter(|&(other, _)| is_in[other as usize]));
             for &(other, weight) in matches.iter().chain(&borrowed) {
                 let weight = weight * all.len() as f32 / matches.len() as f32;
@@ -154,8 +160,10 @@ impl<'a> PairOfCategoriesSampler<'a> {
         let mut sample =
             |category: usize| (category, (0..m).map(|_| random.pick(&self.graph.members[category])).collect());
         let samples = pair.iter().map(|&category| sample(category)).collect();
-        let anchors = self.anchors.get(pair.as_slice()).filter(|_| with_anchors && self.settings.anchor_weight > 0.0);
-        let mut anchors = anchors.map(|all| random.sample(all, m)).unwrap_or_default();
+        let mut anchors = match self.anchors.get(pair.as_slice()) {
+            Some(all) if with_anchors && self.settings.anchor_weight > 0.0 => random.sample(all, m),
+            _ => Vec::new(),
+        };
         // Eq. 9 sums over the batch, so the weights only say how its pairs compare.
         let mean = anchors.iter().map(|anchor| anchor.2).sum::<f32>() / anchors.len() as f32;
         anchors.iter_mut().for_each(|anchor| anchor.2 /= mean);

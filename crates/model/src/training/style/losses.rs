@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor};
 use candle_nn::ops::softmax_last_dim;
 
-use super::batch::{Anchor, Choice};
+use super::batch::{Anchor, SoftmaxGroup};
 use crate::training::gradients::{scalar, with_gradient};
 
 pub fn select(s: &Tensor, rows: &[u32]) -> Result<Tensor> {
@@ -38,7 +38,7 @@ pub fn orthogonality(g: &Tensor, lambda: f64) -> Result<Tensor> {
 /// The mean cross-entropy of each match among the candidates of its category, by cosine ÷ temperature.
 ///
 /// The gradient is written out, because tracing it would take a dozen passes over every logit.
-pub fn contrastive(s: &Tensor, anchors: &[Anchor], choices: &[Choice], temperature: f64) -> Result<Tensor> {
+pub fn contrastive(s: &Tensor, anchors: &[Anchor], choices: &[SoftmaxGroup], temperature: f64) -> Result<Tensor> {
     let fixed = s.detach();
     let (queries, matches, weights) = split(&fixed, anchors)?;
     let toward_matches = matches.broadcast_mul(&weights.neg()?)?;
@@ -104,10 +104,10 @@ mod tests {
         Var::from_tensor(&values.to_dtype(DType::F64).unwrap()).unwrap()
     }
 
-    fn choices() -> [Choice; 2] {
+    fn choices() -> [SoftmaxGroup; 2] {
         [
-            Choice { queries: vec![0], weights: vec![1.5], candidates: vec![3, 4, 5] },
-            Choice { queries: vec![3], weights: vec![2.0], candidates: vec![0, 1, 2] },
+            SoftmaxGroup { queries: vec![0], weights: vec![1.5], candidates: vec![3, 4, 5] },
+            SoftmaxGroup { queries: vec![3], weights: vec![2.0], candidates: vec![0, 1, 2] },
         ]
     }
 

@@ -62,7 +62,8 @@ impl Objective for ScGan<'_> {
         if !batch.anchors.is_empty() {
             loss = (loss + (losses::anchor_distance(s, &batch.anchors)? * settings.anchor_weight)?)?;
         }
-        let terms = batch.samples.par_iter().filter(|_| settings.orthogonality > 0.0).map(|(category, _)| {
+        let regularised = if settings.orthogonality > 0.0 { &batch.samples[..] } else { &[] };
+        let terms = regularised.par_iter().map(|(category, _)| {
             let g = generators.matrix(&self.fit.set.categories[*category])?.expect("every category has a matrix");
             losses::orthogonality(&g, settings.orthogonality)
         });

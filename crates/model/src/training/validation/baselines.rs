@@ -1,7 +1,7 @@
 //! Simple ways of ranking, which a model must be seen beside. Each is a style vector and a distance.
 
 use candle_core::Device;
-use goeswith_events::{Distance, Embedding, Hit, Point};
+use goeswith_events::{Distance, Embedding, Hit};
 
 use super::Holdout;
 use crate::training::inputs::fc7_components;
@@ -30,14 +30,7 @@ pub fn all(holdout: &Holdout, graph: &Graph) -> Result<Vec<Baseline>> {
     let components = fc7_components(&features, NEIGHBOUR_COMPONENTS, &Device::Cpu)?.apply(&features)?;
 
     let baseline = |name, distance, styles: Vec<Vec<f32>>| {
-        let hit = |(item, style): (&Item, _)| Hit {
-            id: item.id.clone(),
-            point: Point {
-                category: item.category.clone(),
-                attributes: item.attributes.clone(),
-                embedding: Embedding { style, detail: Vec::new() },
-            },
-        };
+        let hit = |(item, style): (&Item, _)| item.to_hit(Embedding { style, detail: Vec::new() });
         let model = Model { towers: Vec::new(), distance, ..Model::untrained()? };
         Ok(Baseline { name, model, points: holdout.items.iter().zip(styles).map(hit).collect() })
     };

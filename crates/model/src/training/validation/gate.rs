@@ -33,8 +33,8 @@ pub fn compare(candidate: &Separation, other: &Separation, model: ModelNumber) -
     }
 }
 
-/// Why the comparison bars the candidate, if it does. Against model 0 it gets no benefit of the doubt.
-pub fn objection(&Comparison { model, auc_gain, low, high }: &Comparison) -> Option<String> {
+/// Why the gate refuses the candidate, if it does. Against model 0, any loss of AUC is enough.
+pub fn refusal(&Comparison { model, auc_gain, low, high }: &Comparison) -> Option<String> {
     let is_barred = high < 0.0 || (model == ModelNumber::UNTRAINED && auc_gain < 0.0);
     is_barred.then(|| {
         format!(
@@ -81,7 +81,7 @@ mod tests {
         let live = measured(|query| 0.5 + (query % 5) as f64 / 10.0);
         let steadily_worse = measured(|query| 0.49 + (query % 5) as f64 / 10.0);
         let noisily_worse = measured(|query| 0.49 + ((query + 2) % 5) as f64 / 10.0);
-        let verdict = |candidate, model| objection(&compare(candidate, &live, ModelNumber(model)));
+        let verdict = |candidate, model| refusal(&compare(candidate, &live, ModelNumber(model)));
         assert!(verdict(&steadily_worse, 3).unwrap().contains("0.010 below model 3's"));
         assert_eq!((verdict(&noisily_worse, 3), verdict(&live, 3)), (None, None));
         assert!(verdict(&noisily_worse, 0).is_some());

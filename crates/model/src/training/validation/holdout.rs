@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use goeswith_events::attributes::Traits;
-use goeswith_events::{Embedding, Hit, Payload, Point, point_id};
+use goeswith_events::{Embedding, Hit, Payload, WearerRules, point_id};
 
 use crate::ranking::{QueryOptions, Rules, resolve, restrict};
 use crate::training::metric::{Examples, fine_tune};
@@ -29,7 +28,6 @@ const ENOUGH_CURATED_PAIRS: usize = 100;
 /// One query in one category. Its items are indices in [`Holdout::items`].
 pub struct Trial {
     pub(super) query: usize,
-    category: usize,
     pub(super) matches: Vec<usize>,
     pub(super) negatives: Vec<usize>,
     /// How many items its page is chosen from.
@@ -72,7 +70,7 @@ pub struct Holdout {
     pub(super) blanks: Vec<Blank>,
 }
 
-/// A product page's, but for the stock rule: past items are learned from too, and stock changes by the hour.
+/// Those of a default request, without the stock rule: past items are learned from too, and stock changes by the hour.
 pub(super) fn query_options() -> QueryOptions {
     QueryOptions { rules: Rules { in_stock: false, ..Rules::default() }, ..QueryOptions::default() }
 }
@@ -81,24 +79,29 @@ fn too_little_data(problem: impl std::fmt::Display) -> Error {
     Error::Refused(format!("too little data: {problem}"))
 }
 
-type Questions = BTreeMap<u32, Vec<u32>>;
+type MatchesByQuery = BTreeMap<u32, Vec<u32>>;
 
 /// For each held-out part, a sample of its items with some of their matches.
-fn questions(set: &TrainingSet, random: &mut Random) -> [Questions; 2] {
-    let ask = |part: Split, curated_only: bool| {
-        let mut all = Questions::new();
+fn sample_queries(set: &TrainingSet, random: &mut Random) -> [MatchesByQuery; 2] {
+    let pairs_of = |part: Split, curated_only: bool| {
+        let mut all = MatchesByQuery::new();
         let pairs = set.pairs.iter().filter(|pair| !curated_only || pair.is_styled());
         for (query, other) in pairs.flat_map(|pair| [(pair.items[0], pair.items[1]), (pair.items[1], pair.items[0])]) {
-            // Tuning must not see a pair that the gate will ask about.
-            if set.item(query).split == part && (part == Split::Gate || set.item(other).split != Split::Gate) {
+            let [query_item, other_item] = [query, other].map(|index| set.item(index));
+            let is_usable = match part {
+                Split::Gate => WearerRules::ALL.allow_pair(&query_item.traits, &other_item.traits),
+                // Tuning must not see a pair that the gate will ask about.
+                _ => other_item.split != Split::Gate,
+            };
+            if query_item.split == part && is_usable {
                 all.entry(query).or_default().push(other);
             }
         }
         all
     };
-    let mut parts = [Split::Tuning, Split::Gate].map(|part| ask(part, true));
+    let mut parts = [Split::Tuning, Split::Gate].map(|part| pairs_of(part, true));
     if parts.iter().any(|part| part.values().map(Vec::len).sum::<usize>() < ENOUGH_CURATED_PAIRS) {
-        parts = [Split::Tuning, Split::Gate].map(|part| ask(part, false));
+        parts = [Split::Tuning, Split::Gate].map(|part| pairs_of(part, false));
     }
     parts.map(|all| {
         let queries = random.sample(&Vec::from_iter(all.keys().copied()), MAX_QUERIES);
@@ -121,8 +124,7 @@ impl Holdout {
                 "the outfits hold {pairs} pairs of encoded items across categories, and {MIN_PAIRS} are needed"
             )));
         }
-        let mut holdout = Self::sample(context, set, graph)?;
-        holdout.restrict_gate()?;
+        let holdout = Self::sample(context, set, graph)?;
         if holdout.tuning.queries().min(holdout.gate.queries()) < MIN_QUERIES {
             return Err(too_little_data(
                 "too few items with rivals in their category are held out to validate on, so add outfits of more items",
@@ -133,9 +135,9 @@ impl Holdout {
 
     fn sample(context: Context, set: &TrainingSet, graph: &Graph) -> Result<Self> {
         let mut random = Random::new(0, "holdout");
-        let questions = questions(set, &mut random);
+        let queries_of_parts = sample_queries(set, &mut random);
         let mut wanted: BTreeSet<u32> = random.sample(&graph.paired.concat(), MAX_CANDIDATES).into_iter().collect();
-        wanted.extend(questions.iter().flatten().flat_map(|(query, matches)| matches.iter().chain([query])));
+        wanted.extend(queries_of_parts.iter().flatten().flat_map(|(query, matches)| matches.iter().chain([query])));
         // Where few items are in outfits, the others must serve as negatives.
         for (members, paired) in graph.members.iter().zip(&graph.paired).filter(|(_, paired)| !paired.is_empty()) {
             wanted.extend(random.sample(members, NEGATIVES.saturating_sub(paired.len())));
@@ -150,62 +152,61 @@ impl Holdout {
         pools.iter_mut().for_each(|pool| rand::seq::SliceRandom::shuffle(pool.as_mut_slice(), &mut random.0));
         let mut holdout =
             Self { items, indices, pools, tuning: Trials::default(), gate: Trials::default(), blanks: Vec::new() };
-        [holdout.tuning.0, holdout.gate.0] = questions.map(|part| holdout.trials(set, graph, &part, &mut random));
+        let mut payloads = Vec::new();
+        for (Item { id, category, attributes, .. }, &index) in holdout.items.iter().zip(&holdout.indices) {
+            payloads.push(Payload { point_id: point_id(id), category, traits: &set.item(index).traits, attributes });
+        }
+        let [tuning, gate] = &queries_of_parts;
+        let tuning = holdout.trials(set, graph, tuning, |_| Ok(vec![true; payloads.len()]), &mut random)?;
+        let gate = holdout.trials(set, graph, gate, |query| holdout.allowed_with(query, &payloads), &mut random)?;
+        holdout.tuning = tuning;
+        holdout.gate = gate;
         holdout.blanks = holdout.blanks(set, &mut random);
         Ok(holdout)
     }
 
-    /// Takes out of the gate's trials whatever the restrict stage would keep off the query's page.
-    fn restrict_gate(&mut self) -> Result<()> {
-        let traits = Vec::from_iter(self.items.iter().map(|item| Traits::of(&item.attributes)));
-        let payloads = Vec::from_iter(self.items.iter().zip(&traits).map(|(item, traits)| Payload {
-            point_id: point_id(&item.id),
-            category: &item.category,
-            traits,
-            attributes: &item.attributes,
-        }));
-        let options = &query_options();
-        for trial in &mut self.gate.0 {
-            let Item { id, category, attributes, .. } = self.items[trial.query].clone();
-            let query = Hit { id, point: Point { category, attributes, embedding: Embedding::default() } };
-            let input = restrict::Input {
-                requested: std::slice::from_ref(&query.id),
-                basket: std::slice::from_ref(&query),
-                options,
-            };
-            let conditions = restrict::conditions(&input).map_err(Error::Refused)?;
-            let is_allowed = |&item: &usize| conditions.iter().all(|condition| condition.holds(&payloads[item]));
-            trial.matches.retain(is_allowed);
-            trial.negatives.retain(is_allowed);
-            trial.candidates = self.pools[trial.category].iter().filter(|&item| is_allowed(item)).count();
-        }
-        self.gate.0.retain(|trial| !trial.matches.is_empty() && !trial.negatives.is_empty());
-        Ok(())
+    /// For each item, whether the restrict stage lets it onto the `query`'s page.
+    fn allowed_with(&self, query: usize, payloads: &[Payload]) -> Result<Vec<bool>> {
+        let basket = [self.items[query].to_hit(Embedding::default())];
+        let input = restrict::Input { requested: &[], basket: &basket, options: &query_options() };
+        let conditions = restrict::conditions(&input).map_err(Error::Refused)?;
+        Ok(payloads.iter().map(|payload| conditions.iter().all(|condition| condition.holds(payload))).collect())
     }
 
     fn find(&self, index: u32) -> Option<usize> {
         self.indices.binary_search(&index).ok()
     }
 
-    fn trials(&self, set: &TrainingSet, graph: &Graph, questions: &Questions, random: &mut Random) -> Vec<Trial> {
+    /// `allowed_with` says which items a query may be compared with.
+    fn trials(
+        &self,
+        set: &TrainingSet,
+        graph: &Graph,
+        queries: &MatchesByQuery,
+        allowed_with: impl Fn(usize) -> Result<Vec<bool>>,
+        random: &mut Random,
+    ) -> Result<Trials> {
         let mut trials = Vec::new();
-        for (&index, matches) in questions {
+        for (&index, matches) in queries {
             let Some(query) = self.find(index) else { continue };
+            let is_allowed = allowed_with(query)?;
             let partners: BTreeSet<usize> =
                 graph.partners[index as usize].iter().filter_map(|&(other, _)| self.find(other)).collect();
             let mut by_category = BTreeMap::<usize, Vec<usize>>::new();
-            matches
-                .iter()
-                .for_each(|&other| by_category.entry(set.item(other).category).or_default().extend(self.find(other)));
+            for &other in matches {
+                let found = self.find(other).filter(|&item| is_allowed[item]);
+                by_category.entry(set.item(other).category).or_default().extend(found);
+            }
             for (category, matches) in by_category {
-                let mut negatives = random.sample(&self.pools[category], NEGATIVES);
+                let candidates = Vec::from_iter(self.pools[category].iter().copied().filter(|&item| is_allowed[item]));
+                let mut negatives = random.sample(&candidates, NEGATIVES);
                 negatives.retain(|other| !partners.contains(other));
                 if !matches.is_empty() && !negatives.is_empty() {
-                    trials.push(Trial { query, category, matches, negatives, candidates: self.pools[category].len() });
+                    trials.push(Trial { query, matches, negatives, candidates: candidates.len() });
                 }
             }
         }
-        trials
+        Ok(Trials(trials))
     }
 
     fn blanks(&self, set: &TrainingSet, random: &mut Random) -> Vec<Blank> {
