@@ -15,7 +15,7 @@ pub struct QueryOptions {
     pub model: Option<ModelNumber>,
 }
 
-/// The default rules. `false` reranker_terms one.
+/// The default rules. `false` lifts one.
 #[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {

@@ -13,11 +13,6 @@ impl Network for Tiny {
     fn forward(&self, frames: &[Frame]) -> candle_core::Result<Vec<Activations>> {
         Ok(frames.iter().map(activations).collect())
     }
-
-    /// As on a card, so that batches overlap.
-    fn lanes(&self) -> usize {
-        3
-    }
 }
 
 fn activations(frame: &Frame) -> Activations {

@@ -43,6 +43,7 @@ impl Page {
     /// Takes each queue's best candidate whose group is new to the page, best first. Drops queues that have run out.
     pub fn take_round(&mut self, queues: &mut Vec<Queue>) {
         queues.sort_by(|a, b| b.best_score().total_cmp(&a.best_score()));
+        let round_start = self.chosen.len();
         for queue in queues.iter_mut() {
             while let Some(next) = queue.waiting.pop() {
                 if next.group.clone().is_none_or(|group| self.groups.insert(group)) {
@@ -51,6 +52,8 @@ impl Page {
                 }
             }
         }
+        // A queue may have had to pass over its best.
+        self.chosen[round_start..].sort_by(|a, b| b.score.total_cmp(&a.score));
         queues.retain(|queue| queue.may_have_more || !queue.waiting.is_empty());
     }
 }
