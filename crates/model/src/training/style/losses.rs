@@ -61,10 +61,43 @@ pub fn contrastive(s: &Tensor, anchors: &[Anchor], choices: &[SoftmaxGroup], tem
         pulls.push((choice.candidates.clone(), chances.t()?.matmul(&queries.broadcast_mul(&weights)?)?));
     }
     let (rows, pulls): (Vec<Vec<u32>>, Vec<_>) = pulls.into_iter().unzip();
-    let gradient =
-        fixed.zeros_like()?.index_add(&Tensor::new(rows.concat(), s.device())?, &Tensor::cat(&pulls, 0)?, 0)?;
+    let pulls = Tensor::cat(&pulls, 0)?;
+    let gradient = if s.device().is_cpu() {
+        fixed.zeros_like()?.index_add(&Tensor::new(rows.concat(), s.device())?, &pulls, 0)?
+    } else {
+        pairwise_index_add(pulls, &rows.concat(), s.dim(0)?)?
+    };
     let total: f64 = anchors.iter().map(|anchor| f64::from(anchor.2)).sum();
     with_gradient(&(loss / total)?, s, (gradient / (total * temperature))?)
+}
+
+/// Adds each row of `values` to the one of `count` rows that `targets` names.
+///
+/// On a card, candle's `index_add` takes one row after another. This adds them two by two, in a few parallel rounds.
+fn pairwise_index_add(mut values: Tensor, targets: &[u32], count: usize) -> Result<Tensor> {
+    /// `index_select` gives zeros for it.
+    const NO_ROW: u32 = u32::MAX;
+    let mut terms = vec![vec![NO_ROW]; count];
+    for (row, &target) in (0..).zip(targets) {
+        terms[target as usize].push(row);
+    }
+    loop {
+        let mut left = Vec::new();
+        let mut right = Vec::new();
+        for rows in &mut terms {
+            let first_sum = left.len() as u32;
+            for pair in rows.chunks(2) {
+                left.push(pair[0]);
+                right.push(pair.get(1).copied().unwrap_or(NO_ROW));
+            }
+            rows.clear();
+            rows.extend(first_sum..left.len() as u32);
+        }
+        values = (select(&values, &left)? + select(&values, &right)?)?;
+        if left.len() == count {
+            return Ok(values);
+        }
+    }
 }
 
 /// The cost of moving the rows of `x` onto those of `y`, by Sinkhorn's iterations and with no critic.
@@ -133,6 +166,16 @@ mod tests {
         };
         let found = scalar(&contrastive(&s, &ANCHORS, &choices(), 0.15).unwrap()).unwrap();
         assert!((found - ANCHORS.iter().map(surprise).sum::<f64>() / 3.5).abs() < 1e-9);
+    }
+
+    #[test]
+    fn adding_rows_pairwise_gives_the_sums_of_index_add() {
+        let targets = [3_u32, 0, 3, 3, 1, 3, 0, 3];
+        let values = Tensor::arange(1_f32, 17.0, &Device::Cpu).unwrap().reshape((8, 2)).unwrap();
+        let zeros = Tensor::zeros((5, 2), DType::F32, &Device::Cpu).unwrap();
+        let expected = zeros.index_add(&Tensor::new(&targets, &Device::Cpu).unwrap(), &values, 0).unwrap();
+        let found = pairwise_index_add(values, &targets, 5).unwrap();
+        assert_eq!(found.to_vec2::<f32>().unwrap(), expected.to_vec2::<f32>().unwrap());
     }
 
     #[test]
