@@ -3,6 +3,10 @@
 use candle_core::{Device, Result, Shape, Tensor};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+/// For a card, a tensor is drawn in parts of this many values, each from a seed of its own.
+const PART_LEN: usize = 1 << 15;
 
 pub struct Random(pub Xoshiro256PlusPlus);
 
@@ -35,9 +39,25 @@ impl Random {
         indices.into_iter().map(|at| from[at]).collect()
     }
 
-    fn tensor(&mut self, shape: impl Into<Shape>, device: &Device, from_unit: impl Fn(f32) -> f32) -> Result<Tensor> {
+    fn tensor(
+        &mut self,
+        shape: impl Into<Shape>,
+        device: &Device,
+        from_unit: impl Fn(f32) -> f32 + Sync,
+    ) -> Result<Tensor> {
         let shape = shape.into();
-        Tensor::from_vec((0..shape.elem_count()).map(|_| from_unit(self.0.random())).collect(), shape, device)
+        let count = shape.elem_count();
+        if device.is_cpu() {
+            return Tensor::from_vec((0..count).map(|_| from_unit(self.0.random())).collect(), shape, device);
+        }
+        // A card would wait for one thread to draw each step's noise.
+        let seeds: Vec<u64> = (0..count.div_ceil(PART_LEN)).map(|_| self.0.random()).collect();
+        let mut values = vec![0.0; count];
+        values.par_chunks_mut(PART_LEN).zip(seeds).for_each(|(part, seed)| {
+            let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+            part.fill_with(|| from_unit(random.random()));
+        });
+        Tensor::from_vec(values, shape, device)
     }
 
     /// Uniform between ±`bound`.
