@@ -16,7 +16,7 @@ use crate::progress::Progress;
 use crate::synthetic::Shop;
 use crate::trainer::Trainer;
 use goeswith_model::training::report::Report;
-use goeswith_vision::vgg16::proof::{self, Agreement};
+use goeswith_vision::vgg16::self_test::{self, Agreement};
 use goeswith_vision::vgg16::{Network, Plain, Vgg16, Weights};
 use goeswith_vision::{Compute, Extractor, Frame, SIDE};
 
@@ -43,7 +43,8 @@ pub struct Bench {
 
 impl Bench {
     pub async fn run(self, settings: Settings) -> anyhow::Result<()> {
-        let (compute, weights) = (Compute::open(settings.device)?, Weights::seeded(0));
+        let compute = Compute::open(settings.device)?;
+        let weights = Weights::seeded(0);
         self.say(format_args!("Device: {}", compute.name()));
         let files = self.files()?;
         let frames = files.iter().cycle().take(VisionSettings::MAX_BATCH_SIZE).collect::<Vec<_>>();
@@ -55,7 +56,7 @@ impl Bench {
             self.say(format_args!("Lowest cosine with the reference, {feature}: {cosine:.6}"));
         }
         ensure!(
-            agreements.iter().all(Agreement::holds),
+            agreements.iter().all(Agreement::is_within_tolerance),
             "{} disagrees with the reference: {agreements:?}",
             compute.name()
         );
@@ -110,7 +111,8 @@ impl Bench {
         work: impl Fn(&[T]) -> anyhow::Result<()> + Sync,
     ) -> anyhow::Result<f64> {
         let batch = Vec::from_iter(inputs.iter().cycle().take(extractor.batch_size()).cloned());
-        let (mut count, enough) = (batch.len() * extractor.lanes(), Duration::from_secs(self.seconds.get() as u64) / 2);
+        let mut count = batch.len() * extractor.lanes();
+        let enough = Duration::from_secs(self.seconds.get() as u64) / 2;
         for round in 0.. {
             let started = Instant::now();
             extractor.map_batches(&vec![(); count], |places| work(&batch[..places.len()]))?;
@@ -140,7 +142,8 @@ impl Bench {
         let model = catalog.model(number).await?.context("the model was not stored")?;
         catalog.close().await;
         let Report { seconds, data, validation, .. } = serde_json::from_value(model.report)?;
-        let (pairs, auc) = (data.pairs(), validation.map_or(0.0, |figures| figures.auc));
+        let pairs = data.pairs();
+        let auc = validation.map_or(0.0, |figures| figures.auc);
         ensure!(
             auc >= MIN_AUC,
             "training on {} reached AUC {auc:.3}, expected {MIN_AUC}. {}",
@@ -155,12 +158,13 @@ impl Bench {
 /// The worst of each feature, over the last few photos of a full batch.
 fn agreements(extractor: &Vgg16, weights: &Weights, frames: &[Frame]) -> anyhow::Result<Vec<Agreement>> {
     let batch = &frames[..extractor.batch_size().max(COMPARED_PHOTOS)];
-    let (found, mut worst) = (extractor.forward(batch)?, Vec::<Agreement>::new());
+    let found = extractor.forward(batch)?;
+    let mut worst = Vec::<Agreement>::new();
     for (frame, found) in batch.iter().zip(&found).rev().take(COMPARED_PHOTOS) {
-        let agreements = proof::compare(found, &Plain::reference(weights).forward(std::slice::from_ref(frame))?[0]);
+        let agreements = self_test::compare(found, &Plain::reference(weights).forward(std::slice::from_ref(frame))?[0]);
         worst.extend_from_slice(&agreements[worst.len()..]);
         for (worst, next) in worst.iter_mut().zip(agreements) {
-            if !next.holds() || (worst.holds() && next.cosine < worst.cosine) {
+            if !next.is_within_tolerance() || (worst.is_within_tolerance() && next.cosine < worst.cosine) {
                 *worst = next;
             }
         }
@@ -170,7 +174,8 @@ fn agreements(extractor: &Vgg16, weights: &Weights, frames: &[Frame]) -> anyhow:
 
 /// A picture on a pale backdrop, which takes about as many bytes as a shop's photo.
 fn drawn_jpeg(variant: usize) -> anyhow::Result<Vec<u8>> {
-    let (picture, mut jpeg) = (proof::picture(variant), Vec::new());
+    let picture = self_test::test_picture(variant);
+    let mut jpeg = Vec::new();
     let photo = RgbImage::from_fn(768, 1024, |x, y| {
         match [x.wrapping_sub(160) / 2, y.wrapping_sub(176) / 3].map(|at| at as usize) {
             [x, y] if x < SIDE && y < SIDE => Rgb(picture.pixels()[y * SIDE + x]),

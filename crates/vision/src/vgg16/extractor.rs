@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::anyhow;
 
-use super::proof::{self, Agreement};
+use super::self_test::{self, Agreement};
 use super::tiny::Tiny;
 use super::{Activations, FastCpu, Network, Plain, Weights};
 use crate::error::is_out_of_memory;
@@ -51,23 +51,27 @@ impl Vgg16 {
     pub fn new(weights: &Weights, settings: &Settings, compute: &Compute) -> Result<Self> {
         let (network, expected) = rayon::join(
             || network(weights, settings.network, compute),
-            || Plain::reference(weights).forward(&[proof::picture(0)]),
+            || Plain::reference(weights).forward(&[self_test::test_picture(0)]),
         );
         let batch_size = settings.batch_size_on(compute).into();
         let extractor = Self { network: network?, batch_size, weights: Some(weights.clone()) };
         // cuDNN chooses its kernels by the batch's size.
         let photos = if compute.device().is_cpu() { 2 } else { extractor.batch_size().max(2) };
-        extractor.prove(&expected?[0], photos, compute.name()).map(|()| extractor)
+        extractor.run_self_test(&expected?[0], photos, compute.name()).map(|()| extractor)
     }
 
     fn stand_in(network: impl Network + 'static, batch_size: usize) -> Self {
         Self { network: Box::new(network), batch_size: batch_size.into(), weights: None }
     }
 
-    fn prove(&self, expected: &Activations, photos: usize, device: &str) -> Result<()> {
+    fn run_self_test(&self, expected: &Activations, photos: usize, device: &str) -> Result<()> {
         // Last in its batch, where a wrong stride between photos shows.
-        let found = self.forward(&[vec![proof::picture(1); photos - 1], vec![proof::picture(0)]].concat())?;
-        match proof::compare(&found[photos - 1], expected).into_iter().find(|agreement| !agreement.holds()) {
+        let found =
+            self.forward(&[vec![self_test::test_picture(1); photos - 1], vec![self_test::test_picture(0)]].concat())?;
+        match self_test::compare(&found[photos - 1], expected)
+            .into_iter()
+            .find(|agreement| !agreement.is_within_tolerance())
+        {
             None => Ok(()),
             Some(Agreement { feature, cosine, length_ratio }) => Err(Error::Invalid(anyhow!(
                 "VGG-16 on {device} disagrees with the reference on a built-in picture, so nothing is encoded: \
@@ -106,9 +110,14 @@ impl Vgg16 {
         let batches = Vec::from_iter(inputs.chunks(self.batch_size()));
         let next = AtomicUsize::new(0);
         let lane = || {
-            let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let done = places.map_while(|at| Some(work(batches.get(at)?).map(|output| (at, output))));
-            done.collect::<anyhow::Result<Vec<_>>>().inspect_err(|_| next.store(batches.len(), Ordering::Relaxed))
+            let mut outputs = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(batch) = batches.get(index) else { return anyhow::Ok(outputs) };
+                // After a failure the other lanes take no further batch.
+                let output = work(batch).inspect_err(|_| next.store(batches.len(), Ordering::Relaxed))?;
+                outputs.push((index, output));
+            }
         };
         let lanes = std::thread::scope(|scope| {
             let running = Vec::from_iter((0..self.lanes()).map(|_| scope.spawn(lane)));
@@ -167,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_full_card_halves_the_batch_and_loses_no_photo() {
-        let frames = Vec::from_iter((0..40).map(proof::picture));
+        let frames = Vec::from_iter((0..40).map(self_test::test_picture));
         let small = on_card(5, 1.0);
         let batches = small.map_batches(&frames, |frames| Ok(small.forward(frames)?)).unwrap();
         assert!(batches.concat() == on_card(16, 1.0).forward(&frames).unwrap());
@@ -180,10 +189,10 @@ mod tests {
 
     #[test]
     fn a_network_that_is_off_in_direction_scale_or_finiteness_is_refused() {
-        let expected = |variant| on_card(1, 1.0).forward(&[proof::picture(variant)]).unwrap().remove(0);
-        on_card(2, 1.001).prove(&expected(0), 2, "a card").unwrap();
+        let expected = |variant| on_card(1, 1.0).forward(&[self_test::test_picture(variant)]).unwrap().remove(0);
+        on_card(2, 1.001).run_self_test(&expected(0), 2, "a card").unwrap();
         for (scale, variant) in [(1.0, 1), (1.1, 0), (f32::NAN, 0), (0.0, 0)] {
-            let refusal = on_card(2, scale).prove(&expected(variant), 2, "a card").unwrap_err();
+            let refusal = on_card(2, scale).run_self_test(&expected(variant), 2, "a card").unwrap_err();
             assert!(!refusal.is_transient() && refusal.to_string().contains("disagrees with the reference"));
         }
     }

@@ -6,7 +6,7 @@ mod cuda;
 mod extractor;
 pub mod layers;
 mod plain;
-pub mod proof;
+pub mod self_test;
 mod tiny;
 mod trunk;
 mod weights;

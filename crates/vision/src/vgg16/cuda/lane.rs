@@ -135,7 +135,8 @@ impl Lane {
             let [rows, sums] = &mut buffers.maps;
             let [m, n, k] = [layer.outputs, photos, layer.fan_in()].map(|size| size as i32);
             // cuBLAS reads by columns, so it sees Wᵀ and a column for each photo, and writes one for each.
-            let (alpha, beta) = (f16::ONE, f16::ZERO);
+            let alpha = f16::ONE;
+            let beta = f16::ZERO;
             let product =
                 GemmConfig { transa: CUBLAS_OP_T, transb: CUBLAS_OP_N, m, n, k, alpha, lda: k, ldb: k, beta, ldc: m };
             // SAFETY: the weights are m × k, and a map has room for far more than k or m values a photo.

@@ -1,4 +1,4 @@
-//! Makes a network prove itself against the plain pass on the CPU, so that wrong features are never stored.
+//! Checks a network against the plain pass on the CPU, so that wrong features are never stored.
 
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ const MIN_COSINE: f64 = 0.999;
 const MAX_LENGTH_ERROR: f64 = 0.02;
 
 /// A picture with edges, gradients and fine texture in each channel, and with no symmetry.
-pub fn picture(variant: usize) -> Frame {
+pub fn test_picture(variant: usize) -> Frame {
     Frame::from_fn(|x, y| {
         let is_in_disc = (x.abs_diff(80 + 9 * variant).pow(2) + y.abs_diff(130).pow(2)) < 3000;
         let stripes = ((x / 9 + y / (5 + variant)) % 2 * 200) as u8;
@@ -33,7 +33,7 @@ impl Agreement {
         Self { feature, cosine: cosine(found, expected), length_ratio: length(found) / length(expected) }
     }
 
-    pub fn holds(&self) -> bool {
+    pub fn is_within_tolerance(&self) -> bool {
         self.cosine >= MIN_COSINE && (self.length_ratio - 1.0).abs() <= MAX_LENGTH_ERROR
     }
 }
