@@ -21,9 +21,16 @@ pub fn stored_payloads(shard: &EdgeShard, ids: &[Uuid]) -> Result<HashMap<Uuid, 
 }
 
 /// The operations for `updates` that keep their vectors. Fails if a point does not have the vectors in question.
-pub fn operations(shard: &EdgeShard, updates: Vec<Update>) -> Result<Vec<UpdateOperation>> {
+///
+/// `stored` has any of their payloads that are known already.
+pub fn operations(
+    shard: &EdgeShard,
+    updates: Vec<Update>,
+    mut stored: HashMap<Uuid, Payload>,
+) -> Result<Vec<UpdateOperation>> {
     let ids = Vec::from_iter(updates.iter().map(|update| point_id(&update.id)));
-    let stored = stored_payloads(shard, &ids)?;
+    let unknown = Vec::from_iter(ids.iter().copied().filter(|id| !stored.contains_key(id)));
+    stored.extend(stored_payloads(shard, &unknown)?);
     let mut operations = Vec::with_capacity(updates.len());
     for (id, update) in ids.into_iter().zip(updates) {
         let (_, new) = payload::encode(update);

@@ -22,7 +22,7 @@ use super::files::{self, Listing, remove_folder};
 use super::state::State;
 use super::trait_values::TraitValues;
 use super::{convert, payload_updates};
-use crate::payload::{SOURCE, missing_indexes};
+use crate::payload::{Payload, SOURCE, missing_indexes};
 use crate::{Error, Result, Update, VectorSource};
 
 /// A search may have to wait for one operation, so an upsert is kept to this many points.
@@ -47,6 +47,8 @@ struct WriterState {
     state: State,
     status: Status,
     listing: Listing,
+    /// The payloads that were read to tell their vectors' sources, which the next write need not read again.
+    recent_payloads: HashMap<Uuid, Payload>,
 }
 
 pub struct Store {
@@ -78,7 +80,12 @@ impl Store {
     }
 
     fn new(shard: EdgeShard, folder: &Path, state: State, status: Status) -> Result<Self> {
-        let writer = Mutex::new(WriterState { state, status, listing: Listing::of(shard.path())? });
+        let writer = Mutex::new(WriterState {
+            state,
+            status,
+            listing: Listing::of(shard.path())?,
+            recent_payloads: HashMap::new(),
+        });
         Ok(Self { trait_values: TraitValues::read(&shard), shard, folder: folder.to_owned(), writer })
     }
 
@@ -188,7 +195,8 @@ impl Store {
     pub fn write(&self, updates: Vec<Update>) -> Result<()> {
         let Some(newest) = updates.last().map(|update| update.change) else { return Ok(()) };
         self.trait_values.record(&updates);
-        let operations = self.operations(updates)?;
+        let recent_payloads = std::mem::take(&mut self.writer().recent_payloads);
+        let operations = self.operations(updates, recent_payloads)?;
         self.commit(newest, || {
             for operation in operations {
                 self.shard.update(operation)?;
@@ -198,7 +206,7 @@ impl Store {
     }
 
     /// What the engine must do for `updates`: add payload indexes, delete points, change payloads and upsert points.
-    fn operations(&self, updates: Vec<Update>) -> Result<Vec<UpdateOperation>> {
+    fn operations(&self, updates: Vec<Update>, known: HashMap<Uuid, Payload>) -> Result<Vec<UpdateOperation>> {
         let mut operations = Vec::new();
         let indexed = self.shard.info()?.payload_schema.keys().map(ToString::to_string).collect();
         for (path, kind) in missing_indexes(&indexed, &updates) {
@@ -220,7 +228,7 @@ impl Store {
         if !removed.is_empty() {
             operations.push(UpdateOperation::PointOperation(PointOperations::DeletePoints { ids: removed }));
         }
-        operations.extend(payload_updates::operations(&self.shard, payloads_only)?);
+        operations.extend(payload_updates::operations(&self.shard, payloads_only, known)?);
         let mut whole_points = whole_points.into_iter().peekable();
         while whole_points.peek().is_some() {
             let points = PointInsertOperations::PointsList(whole_points.by_ref().take(POINTS_IN_AN_UPSERT).collect());
@@ -230,12 +238,14 @@ impl Store {
     }
 
     pub fn vector_sources(&self, ids: &[Uuid]) -> Result<HashMap<Uuid, VectorSource>> {
+        let payloads = payload_updates::stored_payloads(&self.shard, ids)?;
         let mut sources = HashMap::new();
-        for (id, mut payload) in payload_updates::stored_payloads(&self.shard, ids)? {
-            if let Some(Value::String(source)) = payload.remove(SOURCE) {
-                sources.insert(id, VectorSource(source));
+        for (&id, payload) in &payloads {
+            if let Some(Value::String(source)) = payload.get(SOURCE) {
+                sources.insert(id, VectorSource(source.clone()));
             }
         }
+        self.writer().recent_payloads = payloads;
         Ok(sources)
     }
 
