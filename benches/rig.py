@@ -91,7 +91,9 @@ class Daemon:
 
 
 @contextmanager
-def daemon(program: str, data: Path, topic: Topic | None = None, photos: str = "", network: str = "") -> Iterator[Daemon]:
+def daemon(
+    program: str, data: Path, topic: Topic | None = None, photos: str = "", network: str = ""
+) -> Iterator[Daemon]:
     """With default settings, but for training only when asked. It is ready, and reads any `topic`, on entry."""
     address = free_address()
     settings = {"DATA_DIR": str(data), "HTTP__LISTEN": address, "PHOTOS__HOSTS": photos, "LOG__LEVEL": "error"}

@@ -4,32 +4,65 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use candle_core::{Device, Tensor};
-use goeswith_vision::vgg16::layers::FC7;
 use goeswith_vision::{Compute, Frame};
 use rayon::prelude::*;
 
 use crate::config::Settings;
-use crate::inference::load_vgg16;
+use crate::inference::{load_siglip2, load_vgg16};
 use crate::progress::Progress;
 
-/// One f32 row of fc7 for each photo, in order.
-pub async fn embed(settings: &Settings, photos: &[PathBuf], out: &Path, progress: Progress) -> anyhow::Result<()> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Backbone {
+    /// fc7 after ReLU: 4,096 values
+    Vgg16,
+    /// The pooled vector: 768 values
+    Siglip2,
+}
+
+/// One f32 row for each photo, in order.
+pub async fn embed(
+    settings: &Settings,
+    backbone: Backbone,
+    photos: &[PathBuf],
+    out: &Path,
+    progress: Progress,
+) -> anyhow::Result<()> {
     for photo in photos {
         ensure!(photo.is_file(), "{}: not found", photo.display());
     }
     let folder = std::path::absolute(out)?.with_file_name("");
     ensure!(folder.is_dir(), "{}: not found", folder.display());
-    let network = load_vgg16(&settings.vision, &Compute::open(settings.device)?).await?;
-    progress.begin("encoding photos");
-    progress.add_steps(photos.len() as u64);
-    let batches = network.map_batches(photos, |paths| {
-        let frames = paths.par_iter().map(|path| decode(path).with_context(|| path.display().to_string()));
-        let activations = network.forward(&frames.collect::<anyhow::Result<Vec<_>>>()?)?;
-        progress.step(paths.len() as u64);
-        Ok(Vec::from_iter(activations.into_iter().flat_map(|photo| photo.fc7)))
-    })?;
-    let rows = Tensor::from_vec(batches.concat(), ((), FC7), &Device::Cpu)?;
+    let compute = Compute::open(settings.device)?;
+    let begin = || {
+        progress.begin("encoding photos");
+        progress.add_steps(photos.len() as u64);
+    };
+    let mut batches = Vec::new();
+    match backbone {
+        Backbone::Vgg16 => {
+            let network = load_vgg16(&settings.vision, &compute).await?;
+            begin();
+            batches = network.map_batches(photos, |paths| {
+                let activations = network.forward(&decode_all(paths)?)?;
+                progress.step(paths.len() as u64);
+                Ok(Vec::from_iter(activations.into_iter().flat_map(|photo| photo.fc7)))
+            })?;
+        }
+        Backbone::Siglip2 => {
+            let network = load_siglip2(&settings.vision, &compute).await?;
+            begin();
+            for paths in photos.chunks(settings.vision.batch_size_on(&compute)) {
+                batches.push(network.forward(&decode_all(paths)?)?.concat());
+                progress.step(paths.len() as u64);
+            }
+        }
+    }
+    let rows = Tensor::from_vec(batches.concat(), (photos.len(), ()), &Device::Cpu)?;
     rows.write_npy(out).with_context(|| format!("cannot write {}", out.display()))
+}
+
+fn decode_all(paths: &[PathBuf]) -> anyhow::Result<Vec<Frame>> {
+    paths.par_iter().map(|path| decode(path).with_context(|| path.display().to_string())).collect()
 }
 
 fn decode(path: &Path) -> anyhow::Result<Frame> {

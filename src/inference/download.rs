@@ -14,10 +14,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::fault::{Fault, Result};
 
-const HINT: &str = "or set vision.weights to a copy of the file";
+fn hint(file: &Download) -> String {
+    format!("or set {} to a copy of the file", file.setting)
+}
 
 fn path(file: &Download) -> Result<PathBuf> {
-    let cache = dirs::cache_dir().with_context(|| format!("there is no cache folder: set HOME, {HINT}"));
+    let cache = dirs::cache_dir().with_context(|| format!("there is no cache folder: set HOME, {}", hint(file)));
     Ok(cache.map_err(Fault::Fatal)?.join("goeswith").join(file.file_name))
 }
 
@@ -34,7 +36,7 @@ pub async fn cached(file: &Download) -> Result<PathBuf> {
     }
     let lock = std::fs::create_dir_all(&folder).and_then(|()| std::fs::File::create(folder.join("download.lock")));
     let lock = lock
-        .with_context(|| format!("cannot write to {}: allow it, {HINT}", folder.display()))
+        .with_context(|| format!("cannot write to {}: allow it, {}", folder.display(), hint(file)))
         .map_err(Fault::Fatal)?;
     while lock.try_lock().is_err_and(|error| matches!(error, std::fs::TryLockError::WouldBlock)) {
         tokio::time::sleep(Duration::from_millis(200)).await;
@@ -43,7 +45,7 @@ pub async fn cached(file: &Download) -> Result<PathBuf> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         let url = format!("{}/{}", hub.trim_end_matches('/'), file.url_path);
         tracing::info!("downloading the {} weights ({} MB) to {}", file.title, file.bytes / 1_000_000, path.display());
-        let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {HINT})"));
+        let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {})", hint(file)));
         download(&url, &path, file.bytes, file.sha256).await.map_err(|fault| match fault {
             Fault::Fatal(error) => Fault::Fatal(explain(error)),
             Fault::Outage(error) | Fault::Superseded(error) => Fault::Outage(explain(error)),

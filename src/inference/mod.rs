@@ -16,7 +16,7 @@ use moka::policy::EvictionPolicy;
 use tokio::sync::OnceCell;
 
 pub use self::extractors::Extractors;
-pub use self::weights::{describe_weights, download_weights, load_vgg16, vgg16_weights};
+pub use self::weights::{describe_weights, download_weights, load_siglip2, load_vgg16, vgg16_weights};
 use crate::catalog::Catalog;
 use crate::config::VisionSettings;
 use crate::workers::Workers;

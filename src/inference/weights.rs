@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use goeswith_vision::siglip2::{self, Siglip2};
 use goeswith_vision::vgg16::{self, Vgg16, Weights};
 use goeswith_vision::{Compute, Download, EXTRACTORS};
 
@@ -58,4 +59,9 @@ pub async fn vgg16_weights(settings: &VisionSettings) -> Result<Weights> {
 pub async fn load_vgg16(settings: &VisionSettings, compute: &Compute) -> Result<Vgg16> {
     let downloaded = fetch((vgg16::REGISTRATION.download)(settings)).await?;
     Ok(Vgg16::load(downloaded.as_deref(), settings, compute)?)
+}
+
+pub async fn load_siglip2(settings: &VisionSettings, compute: &Compute) -> Result<Siglip2> {
+    let downloaded = fetch(siglip2::download(settings)).await?;
+    Ok(Siglip2::load(downloaded.as_deref(), settings, compute)?)
 }

@@ -57,6 +57,8 @@ pub struct Download {
     pub url_path: &'static str,
     /// Its name in the cache folder.
     pub file_name: &'static str,
+    /// The setting that names a local copy instead.
+    pub setting: &'static str,
     pub bytes: u64,
     pub sha256: &'static str,
 }

@@ -7,6 +7,7 @@ mod error;
 mod extractor;
 pub mod photo;
 mod settings;
+pub mod siglip2;
 pub mod vgg16;
 
 pub use compute::Compute;

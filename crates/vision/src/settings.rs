@@ -11,6 +11,7 @@ use crate::Compute;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub weights: Option<PathBuf>,
+    pub siglip2_weights: Option<PathBuf>,
     pub batch_size: Option<NonZeroUsize>,
     pub network: NetworkChoice,
 }

@@ -31,6 +31,7 @@ static PUBLISHED: Download = Download {
     title: "VGG-16",
     url_path: "timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors",
     file_name: "vgg16.tv_in1k.safetensors",
+    setting: "vision.weights",
     bytes: 553_432_986,
     sha256: "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
 };
