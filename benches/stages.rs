@@ -115,7 +115,7 @@ fn say_median(mut times: Vec<Duration>) {
 
 async fn grow(settings: &Settings, items: usize) -> anyhow::Result<()> {
     let catalog = open_catalog(settings).await?;
-    let sample = catalog.sample_of_items(i64::MAX).await?;
+    let sample = catalog.sample_of_items(i64::MAX, true).await?;
     let ids = Vec::from_iter(sample.iter().map(|item| &item.id));
     let extractors = Vec::from_iter(EXTRACTORS.iter().map(|extractor| extractor.name));
     let inference = Inference::new(&catalog, &settings.vision, &Compute::cpu());
@@ -152,6 +152,7 @@ async fn grow(settings: &Settings, items: usize) -> anyhow::Result<()> {
         let encoded = claims.par_iter().map(encode).collect::<anyhow::Result<Vec<_>>>()?;
         let outcomes = Vec::from_iter(claims.into_iter().zip(encoded.iter().map(|photo| Ok(photo.hash.clone()))));
         catalog.finish_photos(&outcomes, &encoded).await?;
+        goeswith::synthetic::leave_without_kinds(&catalog).await?;
     }
     catalog.close().await;
     Ok(())

@@ -64,7 +64,7 @@ pub async fn search_items(
 
 /// The item's id and category, and the values of `attributes`, in lower case.
 fn searchable_text(item: &ItemRecord, attributes: &Attributes) -> String {
-    let mut text = format!("{} {}", item.id, item.category);
+    let mut text = format!("{} {}", item.id, item.category.as_ref().map_or("", |(category, _)| category.as_str()));
     for_each_leaf(attributes, &mut |_, value| {
         text.push(' ');
         match value {

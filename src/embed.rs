@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use candle_core::{Device, Tensor};
-use goeswith_vision::{Compute, Frame};
+use goeswith_vision::{Compute, Extractor, Frame, siglip2};
 use rayon::prelude::*;
 
 use crate::config::Settings;
@@ -52,7 +52,8 @@ pub async fn embed(
             let network = load_siglip2(&settings.vision, &compute).await?;
             begin();
             for paths in photos.chunks(settings.vision.batch_size_on(&compute)) {
-                batches.push(network.forward(&decode_all(paths)?)?.concat());
+                let vectors = network.extract(&decode_all(paths)?)?;
+                batches.push(Vec::from_iter(vectors.iter().flat_map(|vector| &vector[..siglip2::WIDTH]).copied()));
                 progress.step(paths.len() as u64);
             }
         }

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::catalog::{Catalog, Claim, Encoded, MAX_BATCH};
+use crate::catalog::{Catalog, Claim, Classified, Encoded, MAX_BATCH};
 use crate::photo::PhotoHash;
 use goeswith_events::Event;
 use goeswith_model::{Features, Part};
@@ -80,12 +80,24 @@ impl Shop {
         loop {
             let claims = catalog.claim_photos("synthetic", "", 500).await?;
             if claims.is_empty() {
-                return Ok(());
+                return leave_without_kinds(catalog).await;
             }
             let encoded = claims.par_iter().map(encode).collect::<anyhow::Result<Vec<_>>>()?;
             let outcomes = Vec::from_iter(claims.into_iter().zip(encoded.iter().map(|photo| Ok(photo.hash.clone()))));
             catalog.finish_photos(&outcomes, &encoded).await?;
         }
+    }
+}
+
+/// Lets the encoded items into the index with no kind, as the encoder does when nothing tells one.
+pub async fn leave_without_kinds(catalog: &Catalog) -> anyhow::Result<()> {
+    loop {
+        let items = catalog.unclassified(MAX_BATCH, true).await?;
+        if items.is_empty() {
+            return Ok(());
+        }
+        let results = Vec::from_iter(items.into_iter().map(|item| Classified { item, kind: None, guess: None }));
+        catalog.finish_classification(&results).await?;
     }
 }
 

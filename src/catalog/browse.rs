@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 use sqlx::Row;
 
-use super::items::item_state;
+use super::items::{encoded_columns, item_state};
 use super::{Catalog, EncodedItem, ItemRecord, damaged};
 use crate::fault::Result;
 use goeswith_events::{Attributes, Category, ItemId};
@@ -28,7 +28,9 @@ impl Catalog {
 
     /// Visits every item whose attributes are known: first the deleted ones, and then the rest.
     pub async fn for_each_item_attributes(&self, mut visit: impl FnMut(&ItemId, &Attributes)) -> Result<()> {
-        let select = sqlx::query("SELECT id, attributes FROM items WHERE category IS NOT NULL ORDER BY present, id");
+        let select = sqlx::query(
+            "SELECT id, attributes FROM items WHERE category IS NOT NULL OR description IS NOT NULL ORDER BY present, id",
+        );
         let mut rows = select.fetch(&self.pool);
         while let Some(row) = rows.try_next().await? {
             let id = ItemId::new(row.try_get::<String, _>(0)?).map_err(damaged)?;
@@ -38,11 +40,16 @@ impl Catalog {
         Ok(())
     }
 
-    /// Up to `limit` active items. They are the first by photo hash, which is as good as a random choice.
-    pub async fn sample_of_items(&self, limit: i64) -> Result<Vec<EncodedItem>> {
-        let select = "SELECT id, category, attributes, present, active, change, photo_hash FROM items
-                      WHERE photo_hash IS NOT NULL AND active = 1 ORDER BY photo_hash LIMIT $1";
-        sqlx::query(select).bind(limit).fetch_all(&self.pool).await?.iter().map(EncodedItem::read).collect()
+    /// Up to `limit` active items whose category the shop gave. They are the first by photo hash, which is as good as a random choice.
+    pub async fn sample_of_items(&self, limit: i64, with_guesses_from_titles: bool) -> Result<Vec<EncodedItem>> {
+        let select = concat!(
+            "SELECT ",
+            encoded_columns!(),
+            " FROM items WHERE photo_hash IS NOT NULL AND active = 1 AND category IS NOT NULL
+              AND (category_source IN ('given', 'rule') OR (category_source = 'title' AND $2 = 1)) ORDER BY photo_hash LIMIT $1"
+        );
+        let select = sqlx::query(select).bind(limit).bind(i64::from(with_guesses_from_titles));
+        select.fetch_all(&self.pool).await?.iter().map(EncodedItem::read).collect()
     }
 
     pub async fn thumbnail(&self, id: &ItemId) -> Result<Option<Vec<u8>>> {

@@ -183,11 +183,6 @@ fn row_from_history(mut row: ItemRow, history: &ItemHistory, is_sent_again: bool
         row.photo_host = item.photo.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         row.attempt = PhotoAttempt { due: Some(now()), ..PhotoAttempt::default() };
     }
-    Ok(ItemRow {
-        present,
-        active: present && item.active,
-        category: Some(item.category.to_string()),
-        attributes: serde_json::to_string(&item.attributes)?,
-        ..row
-    })
+    row.describe(&item);
+    Ok(ItemRow { present, active: present && item.active, attributes: serde_json::to_string(&item.attributes)?, ..row })
 }

@@ -1,6 +1,6 @@
 //! Features by photo and extractor, and the thumbnails that missing ones are made from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::anyhow;
 use goeswith_events::{Features, ModelNumber};
@@ -14,6 +14,11 @@ use crate::photo::PhotoHash;
 /// The `model` of an extractor that all models share.
 const SHARED: i64 = 0;
 
+/// What a title's features are stored under, as a photo's are under its hash.
+pub fn title_hash(title: &str) -> PhotoHash {
+    PhotoHash::of(format!("title: {title}").as_bytes())
+}
+
 impl Catalog {
     /// Records a shared extractor's fingerprint, and refuses any other from then on.
     pub async fn require_fingerprint(&self, extractor: &str, fingerprint: &str) -> Result<()> {
@@ -25,7 +30,7 @@ impl Catalog {
         if known != fingerprint {
             return Err(Fault::Fatal(anyhow!(
                 "{extractor} has the fingerprint {fingerprint:?}, but this catalog was encoded with {known:?}: \
-                 set vision.weights to that file, or start a new catalog"
+                 name that file under [vision], or start a new catalog"
             )));
         }
         write.commit().await
@@ -61,6 +66,19 @@ impl Catalog {
         let stored = self.known_among(&mut write.db, &Vec::from_iter(new.iter().map(|&(photo, _)| photo))).await?;
         let new = Vec::from_iter(new.iter().copied().filter(|(photo, _)| stored.contains(photo)));
         write.insert_features(owner, &new).await?;
+        write.commit().await
+    }
+
+    /// The same for titles, by their [`title_hash`].
+    pub async fn add_title_features(&self, new: &[(&PhotoHash, &Features)]) -> Result<()> {
+        let mut write = self.write().await?;
+        let hashes = Vec::from_iter(new.iter().map(|(hash, _)| hash.0.as_str()));
+        let in_use = "SELECT DISTINCT title_hash FROM items WHERE title_hash IN ({})";
+        let in_use = self.dialect.for_keys(&mut write.db, in_use, &hashes).await?;
+        let in_use = in_use.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<String>, _>>()?;
+        write
+            .insert_features(None, &Vec::from_iter(new.iter().copied().filter(|(hash, _)| in_use.contains(&hash.0))))
+            .await?;
         write.commit().await
     }
 

@@ -1,10 +1,11 @@
 //! The stream of changes that each model's index follows, and how far each has come.
 
 use futures::TryStreamExt;
-use goeswith_events::{Attributes, Category, ItemId, ModelNumber};
+use goeswith_events::{Attributes, Category, ItemId, Kind, ModelNumber};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::classification::read_kind;
 use super::{Catalog, Lease, damaged, timestamp};
 use crate::fault::Result;
 use crate::photo::PhotoHash;
@@ -24,6 +25,7 @@ pub struct Change {
 #[derive(Clone, Debug)]
 pub struct IndexedItem {
     pub category: Category,
+    pub kind: Option<Kind>,
     pub photo: PhotoHash,
     pub attributes: Attributes,
 }
@@ -52,8 +54,8 @@ impl IndexProgress {
 }
 
 const CHANGES: &str = "
-    SELECT change, received, id, category, attributes,
-           CASE WHEN present = 1 AND active = 1 THEN photo_hash END AS photo
+    SELECT change, received, id, category, kind, attributes,
+           CASE WHEN present = 1 AND active = 1 AND classification_due <> 1 THEN photo_hash END AS photo
     FROM items WHERE change > 0 AND change > $1 ORDER BY change LIMIT $2";
 
 impl Change {
@@ -64,6 +66,7 @@ impl Change {
         {
             item = Some(IndexedItem {
                 category: Category::new(category).map_err(damaged)?,
+                kind: read_kind(row)?,
                 photo: PhotoHash(photo),
                 attributes: serde_json::from_str(row.try_get("attributes")?)?,
             });

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use goeswith_events::{CategorySource, Kind};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::Write;
+use super::classification::{Due, read_kind, read_source, source_name};
 use crate::fault::Result;
 use crate::photo::Cause;
 
@@ -17,6 +19,11 @@ pub struct ItemRow {
     pub present: bool,
     pub active: bool,
     pub category: Option<String>,
+    pub category_source: CategorySource,
+    pub kind: Option<Kind>,
+    pub description: Option<String>,
+    pub classification_due: Due,
+    pub title_hash: Option<String>,
     pub attributes: String,
     pub photo: Option<String>,
     pub photo_host: String,
@@ -50,6 +57,11 @@ impl ItemRow {
             present: false,
             active: false,
             category: None,
+            category_source: CategorySource::Given,
+            kind: None,
+            description: None,
+            classification_due: Due::No,
+            title_hash: None,
             attributes: "{}".to_owned(),
             photo: None,
             photo_host: String::new(),
@@ -67,6 +79,11 @@ impl ItemRow {
             present: row.try_get::<i64, _>("present")? != 0,
             active: row.try_get::<i64, _>("active")? != 0,
             category: row.try_get("category")?,
+            category_source: read_source(row)?,
+            kind: read_kind(row)?,
+            description: row.try_get("description")?,
+            classification_due: Due::read(row)?,
+            title_hash: row.try_get("title_hash")?,
             attributes: row.try_get("attributes")?,
             photo: row.try_get("photo")?,
             photo_host: row.try_get("photo_host")?,
@@ -82,14 +99,17 @@ impl ItemRow {
         })
     }
 
-    fn photo_columns(&self) -> impl PartialEq {
-        (&self.photo, &self.photo_host, &self.photo_hash, &self.attempt)
+    /// Those that a patch of stock or price leaves alone.
+    fn seldom_changed(&self) -> impl PartialEq {
+        let classification =
+            (self.category_source, self.kind, &self.description, self.classification_due, &self.title_hash);
+        (&self.photo, &self.photo_host, &self.photo_hash, &self.attempt, classification)
     }
 
     /// All that the item's point is made from, if it has one.
-    pub fn indexed_fields(&self) -> Option<(&str, &str, &str)> {
-        let point = (self.category.as_deref()?, self.attributes.as_str(), self.photo_hash.as_deref()?);
-        (self.present && self.active).then_some(point)
+    pub fn indexed_fields(&self) -> Option<(&str, Option<Kind>, &str, &str)> {
+        let point = (self.category.as_deref()?, self.kind, self.attributes.as_str(), self.photo_hash.as_deref()?);
+        (self.present && self.active && self.classification_due != Due::First).then_some(point)
     }
 }
 
@@ -97,7 +117,8 @@ macro_rules! save {
     ($also:literal) => {
         concat!(
             "INSERT INTO items (id, history, change, present, active, category, attributes, photo, photo_host, photo_hash,
-                 photo_due, photo_holder, photo_attempts, photo_cause, photo_reason, received)
+                 photo_due, photo_holder, photo_attempts, photo_cause, photo_reason, received, category_source, kind,
+                 description, classification_due, title_hash)
              VALUES {}
              ON CONFLICT (id) DO UPDATE SET history = excluded.history, change = excluded.change,
                  present = excluded.present, active = excluded.active, category = excluded.category,
@@ -108,11 +129,13 @@ macro_rules! save {
 }
 
 /// SQLite rewrites the indexes of every column that is set, changed or not.
-const SAVE_WITHOUT_PHOTO: &str = save!("");
+const SAVE_OFTEN_CHANGED: &str = save!("");
 const SAVE: &str = save!(
     ", photo = excluded.photo, photo_host = excluded.photo_host, photo_hash = excluded.photo_hash,
     photo_due = excluded.photo_due, photo_holder = excluded.photo_holder, photo_attempts = excluded.photo_attempts,
-    photo_cause = excluded.photo_cause, photo_reason = excluded.photo_reason"
+    photo_cause = excluded.photo_cause, photo_reason = excluded.photo_reason,
+    category_source = excluded.category_source, kind = excluded.kind, description = excluded.description,
+    classification_due = excluded.classification_due, title_hash = excluded.title_hash"
 );
 
 impl Write<'_> {
@@ -123,11 +146,13 @@ impl Write<'_> {
 
     /// Saves the rows that changed, numbers those whose point did, and drops the photos they let go of.
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
-        let mut with_same_photo = Vec::new();
-        let mut with_new_photo = Vec::new();
+        let mut slightly_changed = Vec::new();
+        let mut much_changed = Vec::new();
         let mut released = Vec::new();
+        let mut released_titles = Vec::new();
         let mut categories = BTreeSet::new();
         for (before, mut after) in edits.into_iter().filter(|(before, after)| before != after) {
+            after.classification_due = Due::after_change(&before, &after);
             if before.indexed_fields() != after.indexed_fields() {
                 after.change = self.next_change();
             }
@@ -135,22 +160,30 @@ impl Write<'_> {
                 self.changes_training_data |= after.photo_hash.is_some();
                 categories.extend(after.category.clone());
             }
-            let has_new_photo = before.photo_columns() != after.photo_columns();
+            // What the shop offers, by kind, goes by this version too.
+            self.changes_training_data |=
+                before.kind != after.kind || before.indexed_fields().is_some() != after.indexed_fields().is_some();
+            let is_much_changed = before.seldom_changed() != after.seldom_changed();
             if before.photo_hash != after.photo_hash {
                 self.changes_training_data = true;
                 released.extend(before.photo_hash);
             }
-            if has_new_photo { with_new_photo.push(after) } else { with_same_photo.push(after) }
+            if before.title_hash != after.title_hash {
+                released_titles.extend(before.title_hash);
+            }
+            if is_much_changed { much_changed.push(after) } else { slightly_changed.push(after) }
         }
         let dialect = self.catalog.dialect;
-        for (save, rows) in [(SAVE_WITHOUT_PHOTO, &with_same_photo), (SAVE, &with_new_photo)] {
-            let saving = dialect.for_rows(&mut self.db, save, (rows, 16), |query, row| {
+        for (save, rows) in [(SAVE_OFTEN_CHANGED, &slightly_changed), (SAVE, &much_changed)] {
+            let saving = dialect.for_rows(&mut self.db, save, (rows, 21), |query, row| {
                 let query = query.bind(&row.id).bind(&row.history).bind(row.change);
                 let query = query.bind(i64::from(row.present)).bind(i64::from(row.active));
                 let query = query.bind(&row.category).bind(&row.attributes);
                 let query = query.bind(&row.photo).bind(&row.photo_host).bind(&row.photo_hash);
                 let PhotoAttempt { due, holder, count, cause, reason } = &row.attempt;
-                query.bind(due).bind(holder).bind(count).bind(cause).bind(reason).bind(row.received)
+                let query = query.bind(due).bind(holder).bind(count).bind(cause).bind(reason).bind(row.received);
+                let query = query.bind(source_name(row.category_source)).bind(row.kind.map(Kind::name));
+                query.bind(&row.description).bind(row.classification_due as i64).bind(&row.title_hash)
             });
             saving.await?;
         }
@@ -159,14 +192,18 @@ impl Write<'_> {
             .for_rows(&mut self.db, list_categories, (&Vec::from_iter(categories), 1), |query, name| query.bind(name))
             .await?;
 
-        let released: Vec<&str> = released.iter().map(String::as_str).collect();
         let collation = dialect.default_collation();
-        for table in ["features", "photos"] {
+        let deletions = [
+            ("features", "photo_hash", &released),
+            ("photos", "photo_hash", &released),
+            ("features", "title_hash", &released_titles),
+        ];
+        for (table, column, hashes) in deletions {
             let unused = format!(
                 "DELETE FROM {table} WHERE hash IN ({{}})
-                 AND NOT EXISTS (SELECT 1 FROM items WHERE photo_hash = hash {collation})"
+                 AND NOT EXISTS (SELECT 1 FROM items WHERE {column} = hash {collation})"
             );
-            dialect.for_keys(&mut self.db, &unused, &released).await?;
+            dialect.for_keys(&mut self.db, &unused, &Vec::from_iter(hashes.iter().map(String::as_str))).await?;
         }
         Ok(())
     }

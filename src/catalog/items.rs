@@ -6,12 +6,13 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
+use super::classification::{read_kind, read_source};
 use super::item_row::ItemRow;
 use super::{Catalog, damaged};
 use crate::fault::Result;
 use crate::photo::PhotoHash;
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Attributes, Category, ItemId, ItemSummary, PhotoRef};
+use goeswith_events::{Attributes, Category, CategorySource, ItemId, ItemSummary, Kind, PhotoRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +29,9 @@ pub enum ItemState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ItemRecord {
     pub id: ItemId,
-    pub category: Category,
+    /// `None` while it waits to be guessed.
+    pub category: Option<(Category, CategorySource)>,
+    pub kind: Option<Kind>,
     pub photo: PhotoRef,
     pub active: bool,
     pub attributes: Attributes,
@@ -42,6 +45,8 @@ pub struct ItemRecord {
 pub struct EncodedItem {
     pub id: ItemId,
     pub category: Category,
+    pub category_source: CategorySource,
+    pub kind: Option<Kind>,
     pub attributes: Attributes,
     pub present: bool,
     pub active: bool,
@@ -54,13 +59,20 @@ pub struct EncodedItem {
 macro_rules! item_state {
     () => {
         "CASE WHEN photo_cause <> 'unavailable' THEN 'failed'
-              WHEN photo_due IS NOT NULL THEN 'pending'
+              WHEN photo_due IS NOT NULL OR classification_due IN (1, 2) THEN 'pending'
               WHEN change > COALESCE((SELECT reached FROM indexes JOIN meta ON model = live_model), 0) THEN 'pending'
               WHEN active = 0 THEN 'inactive'
               ELSE 'indexed' END"
     };
 }
 pub(super) use item_state;
+
+macro_rules! encoded_columns {
+    () => {
+        "id, category, category_source, kind, attributes, present, active, change, photo_hash"
+    };
+}
+pub(super) use encoded_columns;
 
 impl ItemState {
     pub(super) fn parse(name: &str) -> Self {
@@ -85,7 +97,13 @@ impl ItemRecord {
         let item = ItemRow::read(row)?;
         Ok(Self {
             id: ItemId::new(item.id).map_err(damaged)?,
-            category: Category::new(item.category.unwrap_or_default()).map_err(damaged)?,
+            category: item
+                .category
+                .map(Category::new)
+                .transpose()
+                .map_err(damaged)?
+                .map(|name| (name, item.category_source)),
+            kind: item.kind,
             photo: serde_json::from_str(&item.photo.unwrap_or_default())?,
             active: item.active,
             attributes: serde_json::from_str(&item.attributes)?,
@@ -96,11 +114,13 @@ impl ItemRecord {
 }
 
 impl EncodedItem {
-    /// From a row that has `id`, `category`, `attributes`, `present`, `active`, `change` and `photo_hash`.
+    /// From a row that has the [`encoded_columns`].
     pub(super) fn read(row: &AnyRow) -> Result<Self> {
         Ok(Self {
             id: ItemId::new(row.try_get::<String, _>("id")?).map_err(damaged)?,
             category: Category::new(row.try_get::<String, _>("category")?).map_err(damaged)?,
+            category_source: read_source(row)?,
+            kind: read_kind(row)?,
             attributes: serde_json::from_str(row.try_get("attributes")?)?,
             present: row.try_get::<i64, _>("present")? != 0,
             photo: PhotoHash(row.try_get("photo_hash")?),
@@ -124,8 +144,11 @@ impl Catalog {
 
     /// Those of the distinct `ids` that have features, in no particular order.
     pub async fn encoded_items(&self, ids: &[&ItemId]) -> Result<Vec<EncodedItem>> {
-        let select = "SELECT id, category, attributes, present, active, change, photo_hash FROM items
-                      WHERE id IN ({}) AND photo_hash IS NOT NULL";
+        let select = concat!(
+            "SELECT ",
+            encoded_columns!(),
+            " FROM items WHERE id IN ({}) AND photo_hash IS NOT NULL AND category IS NOT NULL"
+        );
         let ids: Vec<&str> = ids.iter().map(|id| id.as_str()).collect();
         self.dialect
             .for_keys(&mut *self.pool.acquire().await?, select, &ids)
@@ -137,15 +160,16 @@ impl Catalog {
 
     /// Every item that has features, deleted ones too, in order of id.
     pub async fn encoded_summaries(&self) -> Result<Vec<ItemSummary>> {
-        let select =
-            sqlx::query_as("SELECT id, category, attributes FROM items WHERE photo_hash IS NOT NULL ORDER BY id");
-        let mut rows = select.fetch(&self.pool);
+        let select = concat!(
+            "SELECT ",
+            encoded_columns!(),
+            " FROM items WHERE photo_hash IS NOT NULL AND category IS NOT NULL ORDER BY id"
+        );
+        let mut rows = sqlx::query(select).fetch(&self.pool);
         let mut summaries = Vec::new();
         while let Some(row) = rows.try_next().await? {
-            let (id, category, attributes): (String, String, String) = row;
-            let id = ItemId::new(id).map_err(damaged)?;
-            let category = Category::new(category).map_err(damaged)?;
-            summaries.push(ItemSummary { id, category, traits: Traits::of(&serde_json::from_str(&attributes)?) });
+            let EncodedItem { id, category, kind, attributes, active, .. } = EncodedItem::read(&row)?;
+            summaries.push(ItemSummary { id, category, kind, traits: Traits::of(&attributes), is_offered: active });
         }
         Ok(summaries)
     }

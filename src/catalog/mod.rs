@@ -2,6 +2,7 @@
 
 mod browse;
 mod categories;
+mod classification;
 mod connect;
 mod copy;
 mod damage;
@@ -32,10 +33,12 @@ use std::time::Duration;
 use sqlx::{Any, AnyPool, Transaction};
 use tokio::sync::{Mutex, MutexGuard, watch};
 
+pub use classification::{Classified, Unclassified};
 pub use connect::sqlite_url;
 pub use events::MAX_BATCH;
 pub use failures::PhotoFailure;
-pub use indexes::{Change, IndexProgress};
+pub use features::title_hash;
+pub use indexes::{Change, IndexProgress, IndexedItem};
 pub use items::{EncodedItem, ItemRecord, ItemState};
 pub use leases::{LEASE_TIME, Lease};
 pub use models::{ActivationOutcome, CatalogMeta, ModelRecord, ModelState, NewModel};

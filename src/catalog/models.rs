@@ -45,6 +45,8 @@ pub struct CatalogMeta {
     pub change: i64,
     /// Rises whenever there may be something new to learn from.
     pub training_data_version: i64,
+    /// Rises whenever an outfit changes.
+    pub outfits_version: i64,
     /// The change number of the latest purge.
     pub last_purge: i64,
 }
@@ -111,7 +113,7 @@ pub enum ActivationOutcome {
 
 const META: &str = "
     SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change,
-        training_data_version, last_purge,
+        training_data_version, outfits_version, last_purge,
         (SELECT reached FROM indexes WHERE model = live_model AND reached >= ready_at) AS live_reached
     FROM meta";
 
@@ -132,6 +134,7 @@ impl Catalog {
             retrains_done: row.try_get("retrains_done")?,
             change: row.try_get("change")?,
             training_data_version: row.try_get("training_data_version")?,
+            outfits_version: row.try_get("outfits_version")?,
             last_purge: row.try_get("last_purge")?,
         })
     }

@@ -1,6 +1,6 @@
 //! Outfits: the newest event for an id stands.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use futures::TryStreamExt;
 use sqlx::Row;
@@ -8,12 +8,12 @@ use sqlx::Row;
 use super::events::EventsById;
 use super::{Catalog, Write, damaged};
 use crate::fault::Result;
-use goeswith_events::{Accepted, Category, Event, ItemId, Outfit, OutfitId, Source, Stamp};
+use goeswith_events::{Accepted, Event, ItemId, Outfit, OutfitId, Source, Stamp};
 
 const SAVE: &str = "
-    INSERT INTO outfits (id, stamp_time, stamp_order, is_order, items) VALUES {}
+    INSERT INTO outfits (id, stamp_time, stamp_order, is_order, items, version) VALUES {}
     ON CONFLICT (id) DO UPDATE SET stamp_time = excluded.stamp_time, stamp_order = excluded.stamp_order,
-        is_order = excluded.is_order, items = excluded.items";
+        is_order = excluded.is_order, items = excluded.items, version = excluded.version";
 
 impl Catalog {
     /// Every outfit, in order of id.
@@ -61,32 +61,34 @@ impl Catalog {
             .collect()
     }
 
-    /// The known categories in each of up to `limit` outfits: curated ones, or orders while those are few.
-    pub async fn categories_of_outfits(&self, limit: i64) -> Result<Vec<(BTreeSet<Category>, Source)>> {
-        const ENOUGH_CURATED: usize = 20;
-        const MAX_MEMBERS: usize = 12;
-        let mut outfits = Vec::<(Vec<String>, Source)>::new();
+    /// The first `limit` outfits of each source, in order of id.
+    pub async fn first_outfits(&self, limit: usize) -> Result<Vec<Outfit>> {
+        let mut outfits = Vec::new();
         for (is_order, source) in [(0_i64, Source::Curated), (1, Source::Order)] {
-            let select =
-                sqlx::query_scalar("SELECT items FROM outfits WHERE items IS NOT NULL AND is_order = $1 LIMIT $2");
-            let lists: Vec<String> = select.bind(is_order).bind(limit).fetch_all(&self.pool).await?;
-            for items in lists {
-                outfits.push((serde_json::from_str(&items)?, source));
-            }
-            outfits.retain(|(items, _)| items.len() <= MAX_MEMBERS);
-            if outfits.len() >= ENOUGH_CURATED {
-                break;
+            let select = "SELECT items FROM outfits WHERE items IS NOT NULL AND is_order = $1 ORDER BY id LIMIT $2";
+            let select = sqlx::query_scalar::<_, String>(select).bind(is_order).bind(limit as i64);
+            for items in select.fetch_all(&self.pool).await? {
+                outfits.push(Outfit { items: serde_json::from_str(&items)?, source });
             }
         }
-        let ids =
-            Vec::from_iter(outfits.iter().flat_map(|(items, _)| items).map(String::as_str).collect::<BTreeSet<_>>());
-        let select = "SELECT id, category FROM items WHERE id IN ({}) AND category IS NOT NULL";
-        let mut categories = HashMap::<String, Category>::new();
-        for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
-            categories.insert(row.try_get(0)?, Category::new(row.try_get::<String, _>(1)?).map_err(damaged)?);
+        Ok(outfits)
+    }
+
+    /// Visits each outfit that has changed since the outfits' `version`. A deleted one is `None`.
+    pub async fn for_each_outfit_since(
+        &self,
+        version: i64,
+        mut visit: impl FnMut(OutfitId, Option<Outfit>),
+    ) -> Result<()> {
+        let select = sqlx::query_as("SELECT id, items, is_order FROM outfits WHERE version > $1").bind(version);
+        let mut rows = select.fetch(&self.pool);
+        while let Some(row) = rows.try_next().await? {
+            let (id, items, is_order): (String, Option<String>, i64) = row;
+            let source = if is_order == 0 { Source::Curated } else { Source::Order };
+            let items = items.as_deref().map(serde_json::from_str).transpose()?;
+            visit(OutfitId::new(id).map_err(damaged)?, items.map(|items| Outfit { items, source }));
         }
-        let known = |items: &[String]| items.iter().filter_map(|id| categories.get(id).cloned()).collect();
-        Ok(outfits.iter().map(|(items, source)| (known(items), *source)).collect())
+        Ok(())
     }
 }
 
@@ -121,7 +123,13 @@ impl Write<'_> {
                 None => {}
             }
         }
-        self.changes_training_data |= !rows.is_empty();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.changes_training_data = true;
+        let next_version =
+            sqlx::query_scalar("UPDATE meta SET outfits_version = outfits_version + 1 RETURNING outfits_version");
+        let version: i64 = next_version.fetch_one(&mut *self.db).await?;
         let replaced = Vec::from_iter(rows.iter().map(|row| row.0).filter(|&id| stamps.contains_key(id)));
         dialect.for_keys(&mut self.db, "DELETE FROM look_items WHERE outfit IN ({})", &replaced).await?;
         let insert = "INSERT INTO look_items (item, outfit) VALUES {}";
@@ -130,8 +138,8 @@ impl Write<'_> {
                 query.bind(item.as_str()).bind(*outfit)
             })
             .await?;
-        let saving = dialect.for_rows(&mut self.db, SAVE, (&rows, 5), |query, (id, stamp, is_order, items)| {
-            query.bind(*id).bind(stamp.0).bind(stamp.1).bind(i64::from(*is_order)).bind(items)
+        let saving = dialect.for_rows(&mut self.db, SAVE, (&rows, 6), |query, (id, stamp, is_order, items)| {
+            query.bind(*id).bind(stamp.0).bind(stamp.1).bind(i64::from(*is_order)).bind(items).bind(version)
         });
         saving.await
     }

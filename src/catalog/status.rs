@@ -53,10 +53,11 @@ impl Catalog {
         Ok(Status { items, outfits, rejected, photo_backlog, index_lag, meta: self.meta().await? })
     }
 
-    /// Whether any photo still waits for its first attempt, at a host that is not paused for long.
+    /// Whether any photo still waits for its first attempt, at a host that is not paused for long, or to be classified.
     pub async fn has_photo_backlog(&self) -> Result<bool> {
         let any = "SELECT id FROM items WHERE photo_due IS NOT NULL AND photo_attempts = 0
-                   AND photo_host NOT IN (SELECT name FROM paused_hosts WHERE paused_until > $1) LIMIT 1";
+                   AND photo_host NOT IN (SELECT name FROM paused_hosts WHERE paused_until > $1)
+                   UNION ALL SELECT id FROM items WHERE classification_due > 0 AND classification_due <= 2 LIMIT 1";
         let any = sqlx::query(any).bind(after(Duration::from_secs(30)));
         Ok(any.fetch_optional(&self.pool).await?.is_some())
     }

@@ -42,9 +42,10 @@ impl Evaluate {
 pub(super) fn print_figures(rows: &[(String, Figures)]) {
     let Some((_, first)) = rows.first() else { return };
     println!("On {} held-out items and {} of their matches:", first.queries, first.pairs);
-    let columns = ["AUC", "recall@3", "recall@10", "lift@3", "lift@7", "lift@12", "blanks", "coverage"];
+    let columns =
+        ["AUC", "recall@3", "recall@10", "lift@3", "lift@7", "lift@12", "blanks", "coverage", "page", "top item"];
     println!("{:18}{}", "", columns.map(|name| format!("{name:>10}")).concat());
-    for (name, Figures { auc, recall, lift, fill_in_the_blank, coverage, .. }) in rows {
+    for (name, Figures { auc, recall, lift, fill_in_the_blank, coverage, pages, .. }) in rows {
         let values = [
             Some(auc),
             recall.get(&3),
@@ -54,6 +55,8 @@ pub(super) fn print_figures(rows: &[(String, Figures)]) {
             lift.get(&12),
             fill_in_the_blank.as_ref(),
             Some(coverage),
+            pages.as_ref().map(|pages| &pages.recall),
+            pages.as_ref().map(|pages| &pages.most_shown),
         ];
         let cells = values.map(|value| match value {
             Some(value) => format!("{value:10.3}"),

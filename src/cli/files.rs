@@ -77,7 +77,7 @@ impl Printer {
     fn preview(&mut self, event: &Event) {
         println!("{}", printable(&describe(event)));
         if let Event::ItemUpsert(item) = event {
-            *self.items_by_category.entry(item.category.to_string()).or_default() += 1;
+            *self.items_by_category.entry(category_or_placeholder(item).to_owned()).or_default() += 1;
         }
     }
 
@@ -147,7 +147,7 @@ impl Reporter for Printer {
 
 fn describe(event: &Event) -> String {
     match event {
-        Event::ItemUpsert(ItemUpsert { id, category, active, attributes, keep, .. }) => {
+        Event::ItemUpsert(item @ ItemUpsert { id, active, attributes, keep, .. }) => {
             let attributes = attributes.clone().unwrap_or_default();
             let Traits { in_stock, gender, age_group, .. } = Traits::of(&attributes);
             let state = if *active == Some(false) {
@@ -161,7 +161,7 @@ fn describe(event: &Event) -> String {
             };
             let price = attributes.get("price").and_then(|price| price.as_f64()).map(|price| format!("{price:.2}"));
             let price = price.unwrap_or_default();
-            let [id, category] = [id.as_str(), category.as_str()];
+            let [id, category] = [id.as_str(), category_or_placeholder(item)];
             format!("{id:36} {category:14} {gender:7} {age_group:7} {state:15} {price:>9}")
         }
         Event::OutfitUpsert(outfit) => {
@@ -169,4 +169,8 @@ fn describe(event: &Event) -> String {
         }
         other => serde_json::json!(other).to_string(),
     }
+}
+
+fn category_or_placeholder(item: &ItemUpsert) -> &str {
+    item.category.as_ref().map_or("(to be guessed)", |category| category.as_str())
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use goeswith_events::ModelNumber;
-use goeswith_model::training::report::Comparison;
+use goeswith_model::training::report::{Comparison, Gain};
 use serde_json::json;
 
 use super::evaluate::print_figures;
@@ -118,7 +118,7 @@ pub(super) fn print_model(model: &ModelSummary) {
     let ModelSummary { number, report, .. } = model;
     println!("Model {number} ({}), made {:.0}", api_name(model.state), model.created);
     match report.method {
-        None => println!("It learned from no outfits, and goes by colour and look."),
+        None => println!("It learned from no outfits, and goes by how alike two items are."),
         Some(method) => println!(
             "Method {}, from {} curated and {} order pairs, in {:.0} s",
             api_name(method),
@@ -133,8 +133,14 @@ pub(super) fn print_model(model: &ModelSummary) {
     if let Some(figures) = &report.validation {
         print_figures(&[("validation model".to_owned(), figures.clone())]);
     }
-    for Comparison { model, auc_gain, low, high } in &report.comparisons {
+    if !report.attributes.is_empty() {
+        println!("Attributes read: {:?}", report.attributes);
+    }
+    for Comparison { model, auc_gain, low, high, page_recall } in &report.comparisons {
         println!("AUC against model {model}: {auc_gain:+.3} (95%: {low:+.3} to {high:+.3})");
+        if let Some(Gain { mean, low, high }) = page_recall {
+            println!("Page recall against model {model}: {mean:+.3} (95%: {low:+.3} to {high:+.3})");
+        }
     }
     for (name, tuned) in &report.weights {
         let tried = Vec::from_iter(tuned.tried.iter().map(|tried| format!("{} → {:.3}", tried.weight, tried.auc)));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use goeswith_events::Attributes;
 use goeswith_vision::EXTRACTORS;
 
 use super::Encoder;
@@ -17,7 +18,8 @@ impl Encoder {
             Ok(self.inference.model(self.catalog.meta().await?.live).await?.extractors())
         });
         let read_by_live_model = read_by_live_model.await?;
-        let mut extractors = Vec::from_iter(EXTRACTORS);
+        let mut extractors =
+            Vec::from_iter(EXTRACTORS.iter().filter(|extractor| (extractor.is_on)(&self.settings.vision)));
         extractors.sort_by_key(|extractor| !read_by_live_model.contains(&extractor.name));
         for extractor in extractors {
             let fill_if_needed = async || {
@@ -43,7 +45,9 @@ impl Encoder {
             if photos.is_empty() {
                 return Ok(());
             }
-            self.inference.shared_features(&[extractor], &Vec::from_iter(&photos)).await?;
+            let no_attributes = Attributes::new();
+            let contents = Vec::from_iter(photos.iter().map(|photo| (photo, &no_attributes)));
+            self.inference.shared_features(&[extractor], &contents).await?;
             after = photos.pop();
         }
     }

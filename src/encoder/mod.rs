@@ -1,14 +1,15 @@
-//! The encoder loop: claims photos that are due, fetches them, and stores their features.
+//! The encoder loop: claims photos that are due, fetches them, stores their features, and classifies their items.
 
 mod backfill;
 mod batches;
 mod claims;
+mod classify;
 mod fetch;
 mod hosts;
 
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{SetOnce, mpsc};
 
 use crate::catalog::{Catalog, Claim};
 use crate::config::Settings;
@@ -56,17 +57,21 @@ impl Encoder {
     pub async fn run(self) -> Result<()> {
         // Retried as `network`, so that a slow download does not make the encoder's heartbeat look stuck.
         let extractors = retry_until_available("network", || self.inference.all_extractors()).await?;
+        retry_until_available("network", || self.inference.kind_classifier()).await?;
         tracing::info!("the encoder is ready");
         // Photos that the settings refused get another try, in case the settings have changed.
         retry_until_available("encoder", || self.catalog.retry_photos(Some(Cause::Refused))).await?;
         heartbeat::started("encoder");
         // Room for one batch to gather while another is in the network.
         let (fetched, receiver) = mpsc::channel(extractors.batch_size());
+        let backfilled = SetOnce::new();
+        let backfill = async { self.backfill(extractors.batch_size()).await.map(|()| backfilled.set(())) };
         tokio::try_join!(
             self.claim_and_fetch(fetched),
             self.renew_claims(),
             self.encode_batches(&extractors, receiver),
-            self.backfill(extractors.batch_size())
+            self.classify(&backfilled),
+            backfill
         )
         .map(drop)
     }

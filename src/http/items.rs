@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use goeswith_events::{Attributes, Category, ItemId, PhotoRef};
+use goeswith_events::{Attributes, Category, CategorySource, ItemId, Kind, PhotoRef};
 use goeswith_vision::Frame;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -23,7 +23,11 @@ const MAX_SEARCH_CHARS: usize = 256;
 #[derive(Serialize, ToSchema)]
 pub struct Item {
     id: ItemId,
-    category: Category,
+    /// `null` while it waits to be guessed.
+    category: Option<Category>,
+    category_source: Option<CategorySource>,
+    /// `null` until its photo is encoded, or if it cannot be told.
+    kind: Option<Kind>,
     /// The photo's URL or path. The read token sees a URL without its query. It does not see a file path, or a URL
     /// whose path may hold a signature.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,10 +46,22 @@ pub struct Item {
 impl Item {
     fn new(api: &Api, record: ItemRecord, access: Access) -> Self {
         let reason = if access == Access::Write { record.reason.clone() } else { record.public_reason() };
-        let ItemRecord { id, category, photo, active, attributes, state, .. } = record;
+        let ItemRecord { id, category, kind, photo, active, attributes, state, .. } = record;
+        let (category, category_source) = category.unzip();
         let image = shown_location(&photo, access);
         let attributes = api.recommender.public(&attributes);
-        Self { id, category, image, image_version: photo.version, active, attributes, state, reason }
+        Self {
+            id,
+            category,
+            category_source,
+            kind,
+            image,
+            image_version: photo.version,
+            active,
+            attributes,
+            state,
+            reason,
+        }
     }
 }
 

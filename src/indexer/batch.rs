@@ -1,6 +1,6 @@
 //! Turns the catalog's changes into updates for an index, and embeds the items whose vectors it lacks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use goeswith_events::{Embedding, ModelNumber, point_id};
@@ -9,7 +9,7 @@ use goeswith_model::{Model, Subject};
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::catalog::{Catalog, Change};
+use crate::catalog::{Catalog, Change, IndexedItem};
 use crate::fault::Result;
 use crate::inference::Inference;
 use crate::workers::Workers;
@@ -61,7 +61,7 @@ impl BatchBuilder {
         }
 
         let (mut unembedded, ready): (Vec<_>, Vec<_>) =
-            changes.into_iter().partition(|change| needs_embedding(change, &stored_sources));
+            changes.into_iter().partition(|change| needs_embedding(&self.model, change, &stored_sources));
         // The rest wait for the next batch, so that a sold-out item does not wait behind them.
         let first_postponed = unembedded.get(at_once).map(|change| change.number);
         unembedded.truncate(at_once);
@@ -87,7 +87,7 @@ impl BatchBuilder {
                 batch.reached = change.number;
                 batch.arrivals.push(change.received);
             }
-            batch.updates.push(update(change, embedding));
+            batch.updates.push(update(&self.model, change, embedding));
         }
         Ok(batch)
     }
@@ -101,18 +101,23 @@ impl BatchBuilder {
         if changes.is_empty() {
             return Ok(Vec::new());
         }
-        let photos = BTreeSet::from_iter(changes.iter().filter_map(|change| Some(&change.item.as_ref()?.photo)));
-        let photos = Vec::from_iter(photos);
-        let features = self.inference.features(self.number, &self.model, &photos).await?;
+        let items = changes.iter().map(|change| change.item.as_ref().expect("only an item needs embedding"));
+        let contents = Vec::from_iter(items.map(|item| (&item.photo, &item.attributes)));
+        let features = self.inference.features(self.number, &self.model, &contents).await?;
         let model = self.model.clone();
         let embed = move || -> Result<_> {
             let mut subjects = Vec::new();
             let mut positions = Vec::new();
             for (position, change) in changes.iter().enumerate() {
                 if let Some(item) = &change.item
-                    && let Some(features) = features.get(&item.photo)
+                    && let Some(features) = &features[position]
                 {
-                    subjects.push(Subject { id: &change.id, category: &item.category, features });
+                    subjects.push(Subject {
+                        id: &change.id,
+                        category: &item.category,
+                        attributes: &item.attributes,
+                        features,
+                    });
                     positions.push(position);
                 }
             }
@@ -132,16 +137,21 @@ impl BatchBuilder {
     }
 }
 
-fn needs_embedding(change: &Change, stored_sources: &HashMap<Uuid, VectorSource>) -> bool {
-    let Some(item) = &change.item else { return false };
-    let Some(stored) = stored_sources.get(&point_id(&change.id)) else { return true };
-    *stored != VectorSource::new(&item.category, &item.photo.0)
+fn vector_source(model: &Model, item: &IndexedItem) -> VectorSource {
+    VectorSource::new(&item.category, &item.photo.0, &model.words_read(&item.attributes))
 }
 
-fn update(change: Change, embedding: Option<Embedding>) -> Update {
+fn needs_embedding(model: &Model, change: &Change, stored_sources: &HashMap<Uuid, VectorSource>) -> bool {
+    let Some(item) = &change.item else { return false };
+    let Some(stored) = stored_sources.get(&point_id(&change.id)) else { return true };
+    *stored != vector_source(model, item)
+}
+
+fn update(model: &Model, change: Change, embedding: Option<Embedding>) -> Update {
     let content = change.item.map(|item| Content {
-        source: VectorSource::new(&item.category, &item.photo.0),
+        source: vector_source(model, &item),
         category: item.category,
+        kind: item.kind,
         attributes: item.attributes,
         embedding,
     });

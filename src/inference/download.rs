@@ -44,7 +44,7 @@ pub async fn cached(file: &Download) -> Result<PathBuf> {
     if !is_cached(file)? {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
         let url = format!("{}/{}", hub.trim_end_matches('/'), file.url_path);
-        tracing::info!("downloading the {} weights ({} MB) to {}", file.title, file.bytes / 1_000_000, path.display());
+        tracing::info!("downloading {} ({} MB) to {}", file.title, file.bytes / 1_000_000, path.display());
         let explain = |error: anyhow::Error| error.context(format!("cannot download {url} (allow it, {})", hint(file)));
         download(&url, &path, file.bytes, file.sha256).await.map_err(|fault| match fault {
             Fault::Fatal(error) => Fault::Fatal(explain(error)),

@@ -41,16 +41,23 @@ impl Extractors {
 impl Inference {
     /// Those that every photo goes through.
     pub async fn all_extractors(&self) -> Result<Extractors> {
+        self.extractors_and(&[]).await
+    }
+
+    /// The same, and those of the `names` that are off.
+    async fn extractors_and(&self, names: &[&str]) -> Result<Extractors> {
         let mut all = Extractors::default();
         for registration in EXTRACTORS {
-            all.0.push((registration.name, self.shared_extractor(registration.name).await?));
+            if (registration.is_on)(&self.settings) || names.contains(&registration.name) {
+                all.0.push((registration.name, self.shared_extractor(registration.name).await?));
+            }
         }
         Ok(all)
     }
 
-    /// Those that every photo goes through, and the model's own if it has one.
+    /// Those that every photo goes through, and any other that the model reads.
     pub async fn extractors_for(&self, number: ModelNumber, model: &Model) -> Result<Extractors> {
-        let mut all = self.all_extractors().await?;
+        let mut all = self.extractors_and(&model.extractors()).await?;
         if let Some(metric) = model.tuned_reranker() {
             all.0.extend(self.tuned_extractor(number, metric).await?.0);
         }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::anyhow;
-use goeswith_events::{Features, ItemId, ModelNumber};
-use goeswith_model::{Item, Model, TUNED_EXTRACTOR};
+use goeswith_events::{Attributes, Features, ItemId, ModelNumber, description};
+use goeswith_model::{Item, Model, Part, TUNED_EXTRACTOR};
 use goeswith_vision::Frame;
 use tokio::task::spawn_blocking;
 
@@ -12,22 +12,52 @@ use super::{Extractors, Inference};
 use crate::catalog::EncodedItem;
 use crate::fault::{Fault, Result};
 use crate::photo::PhotoHash;
-use crate::workers::Workers;
 
-/// Below serving, above training.
-const NICENESS: i32 = 10;
-
+/// What an item's features are made from.
+pub type Content<'a> = (&'a PhotoHash, &'a Attributes);
 type ByPhoto = HashMap<PhotoHash, Features>;
 
 impl Inference {
-    /// All that `model` reads of each photo. A photo that no item has any more is left out.
-    pub async fn features(&self, number: ModelNumber, model: &Model, photos: &[&PhotoHash]) -> Result<ByPhoto> {
-        self.load_or_extract_features(&model.extractors(), Some((number, model)), photos).await
+    /// All that `model` reads of each item, given its photo and attributes. `None` if no item has that photo any more.
+    pub async fn features(
+        &self,
+        number: ModelNumber,
+        model: &Model,
+        items: &[Content<'_>],
+    ) -> Result<Vec<Option<Features>>> {
+        self.features_of(&model.extractors(), Some((number, model)), items).await
     }
 
     /// The same, of the named `extractors`, which all models share.
-    pub async fn shared_features(&self, extractors: &[&'static str], photos: &[&PhotoHash]) -> Result<ByPhoto> {
-        self.load_or_extract_features(extractors, None, photos).await
+    pub async fn shared_features(
+        &self,
+        extractors: &[&'static str],
+        items: &[Content<'_>],
+    ) -> Result<Vec<Option<Features>>> {
+        self.features_of(extractors, None, items).await
+    }
+
+    async fn features_of(
+        &self,
+        extractors: &[&'static str],
+        model: Option<(ModelNumber, &Model)>,
+        items: &[Content<'_>],
+    ) -> Result<Vec<Option<Features>>> {
+        let (of_titles, of_photos): (Vec<_>, Vec<_>) =
+            extractors.iter().partition(|&&name| name == Part::Title.extractor());
+        let photos = Vec::from_iter(items.iter().map(|&(photo, _)| photo));
+        let by_photo = self.load_or_extract_features(&of_photos, model, &photos).await?;
+        let mut found = Vec::from_iter(photos.into_iter().map(|photo| by_photo.get(photo).cloned()));
+        if !of_titles.is_empty() {
+            let titles = Vec::from_iter(items.iter().map(|(_, attributes)| description::title(attributes)));
+            let by_title = self.title_vectors(titles.iter().flatten().copied().collect()).await?;
+            for (features, title) in found.iter_mut().zip(titles) {
+                if let Some((features, title)) = features.as_mut().zip(title) {
+                    features.insert(Part::Title.extractor(), by_title[title].as_slice());
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// Those of the items that are encoded, deleted ones too, with all that `model` reads.
@@ -49,12 +79,13 @@ impl Inference {
         let mut items = Vec::new();
         let mut waiting = self.catalog.encoded_items(ids).await?;
         while !waiting.is_empty() {
-            let photos = Vec::from_iter(waiting.iter().map(|item| &item.photo));
-            let found = self.load_or_extract_features(extractors, model, &photos).await?;
+            let contents = Vec::from_iter(waiting.iter().map(|item| (&item.photo, &item.attributes)));
+            let found = self.features_of(extractors, model, &contents).await?;
             let mut replaced = HashMap::new();
-            for EncodedItem { id, category, attributes, photo, .. } in waiting {
-                match found.get(&photo) {
-                    Some(features) => items.push(Item { id, category, attributes, features: features.clone() }),
+            for (EncodedItem { id, category, kind, attributes, photo, .. }, features) in waiting.into_iter().zip(found)
+            {
+                match features {
+                    Some(features) => items.push(Item { id, category, kind, attributes, features }),
                     None => {
                         replaced.insert(id, photo);
                     }
@@ -121,7 +152,7 @@ impl Inference {
         owner: Option<ModelNumber>,
         photos: &[&PhotoHash],
     ) -> Result<()> {
-        let workers = self.workers.get_or_try_init(async || Workers::new("thumbnails", NICENESS)).await?;
+        let workers = self.background_workers().await?;
         for photos in photos.chunks(extractor.batch_size()) {
             let (photos, frames): (Vec<_>, Vec<_>) = self.frames(photos).await?.into_iter().unzip();
             let extractor = extractor.clone();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use goeswith_vision::siglip2::{self, Siglip2};
+use goeswith_vision::siglip2::{self, PhotoTower};
 use goeswith_vision::vgg16::{self, Vgg16, Weights};
 use goeswith_vision::{Compute, Download, EXTRACTORS};
 
@@ -19,7 +19,12 @@ pub(super) async fn fetch(file: Option<&Download>) -> Result<Option<PathBuf>> {
 }
 
 fn downloads(settings: &VisionSettings) -> Vec<&'static Download> {
-    EXTRACTORS.iter().filter_map(|extractor| (extractor.download)(settings)).collect()
+    let used = EXTRACTORS.iter().filter(|extractor| (extractor.is_on)(settings));
+    let mut files = Vec::from_iter(used.filter_map(|extractor| (extractor.download)(settings)));
+    if settings.has_siglip2() {
+        files.extend(siglip2::tokenizer_download(settings));
+    }
+    files
 }
 
 /// Downloads whatever is not in the cache folder yet.
@@ -32,23 +37,29 @@ pub async fn download_weights(settings: &VisionSettings) -> Result<()> {
 
 /// Where the weights will come from. It downloads nothing.
 pub fn describe_weights(settings: &VisionSettings) -> anyhow::Result<String> {
+    let mut found = Vec::new();
     if let Some(path) = &settings.weights {
         Weights::open(path).context("vision.weights")?;
-        return Ok(path.display().to_string());
+        found.push(path.display().to_string());
     }
-    if downloads(settings).is_empty() {
-        return Ok("not needed".to_owned());
+    if settings.has_siglip2() {
+        siglip2::check_local_files(settings)?;
+        found.extend(
+            settings.siglip2_weights.iter().chain(&settings.siglip2_tokenizer).map(|path| path.display().to_string()),
+        );
     }
-    let mut missing_bytes = 0;
     for file in downloads(settings) {
-        if !download::is_cached(file)? {
-            missing_bytes += file.bytes;
-        }
+        let Download { title, setting, bytes, .. } = file;
+        found.push(if download::is_cached(file)? {
+            format!("{title} downloaded")
+        } else {
+            format!(
+                "{title} will be downloaded at the first start ({} MB), unless {setting} names a copy",
+                bytes / 1_000_000
+            )
+        });
     }
-    Ok(match missing_bytes / 1_000_000 {
-        0 => "downloaded".to_owned(),
-        size => format!("will be downloaded at the first start ({size} MB), unless vision.weights names a copy"),
-    })
+    Ok(if found.is_empty() { "not needed".to_owned() } else { found.join("; ") })
 }
 
 pub async fn vgg16_weights(settings: &VisionSettings) -> Result<Weights> {
@@ -61,7 +72,7 @@ pub async fn load_vgg16(settings: &VisionSettings, compute: &Compute) -> Result<
     Ok(Vgg16::load(downloaded.as_deref(), settings, compute)?)
 }
 
-pub async fn load_siglip2(settings: &VisionSettings, compute: &Compute) -> Result<Siglip2> {
+pub async fn load_siglip2(settings: &VisionSettings, compute: &Compute) -> Result<PhotoTower> {
     let downloaded = fetch(siglip2::download(settings)).await?;
-    Ok(Siglip2::load(downloaded.as_deref(), settings, compute)?)
+    Ok(PhotoTower::load(downloaded.as_deref(), settings, compute)?)
 }

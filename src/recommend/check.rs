@@ -3,16 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use goeswith_events::{Category, ModelNumber};
-use goeswith_model::Model;
-use goeswith_model::ranking::filter;
+use goeswith_events::{Category, Hit, ItemId, ModelNumber};
+use goeswith_model::ranking::{Query, filter};
+use goeswith_model::{Model, Steering};
 
 use super::categories::ResolvedCategories;
 use super::cost::Cost;
 use super::{MAX_LISTED, QueryError, QueryOptions, Recommender, require_within};
+use crate::catalog::CatalogMeta;
+use crate::fault::Fault;
 
 const MAX_EXCLUDED: usize = 1000;
 const MAX_SAME: usize = 32;
+const MAX_TEXT_CHARS: usize = 200;
+const NO_STEERING: &str = "text was ignored, since this model does not read SigLIP 2. One that does is fitted \
+    once the photos are encoded, if vision.backbones has siglip2.";
 const PREVIEW_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The model that answers a request.
@@ -20,13 +25,14 @@ pub struct ChosenModel {
     pub number: ModelNumber,
     pub model: Arc<Model>,
     is_live: bool,
+    pub meta: CatalogMeta,
     /// Its index holds every change up to this one. `None` while that cannot answer, and for a preview.
     pub reached: Option<i64>,
 }
 
 impl ChosenModel {
     pub fn is_trained(&self) -> bool {
-        self.number != ModelNumber::UNTRAINED
+        self.model.is_trained()
     }
 }
 
@@ -46,12 +52,39 @@ impl Recommender {
         require_within("categories", categories.len(), 0..=MAX_LISTED)?;
         require_within("exclude", options.exclude.len(), 0..=MAX_EXCLUDED)?;
         require_within("same", options.same.len(), 0..=MAX_SAME)?;
+        require_within("text", options.text.as_ref().map_or(0, |text| text.chars().count()), 0..=MAX_TEXT_CHARS)?;
         let mut least_cost = Cost { searches: categories.len().max(1), ..Cost::default() };
         least_cost.add_conditions(&filter::conditions(&options.filter).map_err(QueryError::Invalid)?);
         least_cost.require_within_limit()?;
         let ResolvedCategories { categories, mut warnings } = self.categories_named(categories).await?;
         warnings.extend(options.warning());
-        Ok(CheckedRequest { chosen: self.choose_model(options.model).await?, categories, warnings })
+        let chosen = self.choose_model(options.model).await?;
+        if steering_text(options).is_some() && chosen.model.steering.is_none() {
+            warnings.push(NO_STEERING.to_owned());
+        }
+        Ok(CheckedRequest { chosen, categories, warnings })
+    }
+
+    /// Runs the restrict stage.
+    pub(super) async fn query(
+        &self,
+        chosen: &ChosenModel,
+        requested: &[ItemId],
+        basket: Vec<Hit>,
+        options: &QueryOptions,
+    ) -> Result<Query, QueryError> {
+        let shop = self.shop.get(&self.catalog, &chosen.meta).await?;
+        let mut query =
+            Query::new(chosen.model.clone(), shop, requested, basket, options).map_err(QueryError::Invalid)?;
+        if let Some(text) = steering_text(options)
+            && chosen.model.steering.is_some()
+        {
+            // A text that is not cached takes a core for some tens of milliseconds.
+            let _permit = self.scheduler.texts.acquire().await?;
+            let vector = self.inference.text_vector(Steering::prompt(text), &self.scheduler.low_priority).await?;
+            query.steer(vector).map_err(Fault::from)?;
+        }
+        Ok(query)
     }
 
     /// The model that a request names, or else the live one.
@@ -65,7 +98,7 @@ impl Recommender {
             )));
         }
         let reached = (is_live && meta.is_ready).then_some(meta.live_reached);
-        Ok(ChosenModel { number, model: self.inference.model(number).await?, is_live, reached })
+        Ok(ChosenModel { number, model: self.inference.model(number).await?, is_live, meta, reached })
     }
 
     /// For a preview, it has the indexer follow that model beside the live one, and waits a while for it to catch up.
@@ -83,4 +116,8 @@ impl Recommender {
         };
         tokio::time::timeout(PREVIEW_TIMEOUT, caught_up).await.unwrap_or(Err(QueryError::NotReady))
     }
+}
+
+fn steering_text(options: &QueryOptions) -> Option<&str> {
+    options.text.as_deref().filter(|text| !text.trim().is_empty())
 }

@@ -21,6 +21,7 @@ const TEXTS_FOR_A_SEARCH: usize = 200;
 
 const STEPS_AT_ONCE: usize = 16;
 const COSTLY_WAITING: usize = 32;
+const TEXTS_WAITING: usize = 256;
 /// As low as the encoder.
 const COSTLY_NICENESS: i32 = 10;
 
@@ -69,6 +70,8 @@ pub struct Scheduler {
     /// From any other thread, each product would wait its turn in a pool that VGG-16 may be using.
     pub ordinary: Arc<Workers>,
     pub low_priority: Arc<Workers>,
+    /// For the words that steer queries.
+    pub texts: ConcurrencyLimit,
     costly: ConcurrencyLimit,
 }
 
@@ -86,6 +89,7 @@ impl Scheduler {
         Ok(Self {
             ordinary: Workers::new("query", 0)?.into(),
             low_priority: Workers::new("costly query", COSTLY_NICENESS)?.into(),
+            texts: ConcurrencyLimit::new(cores(), TEXTS_WAITING),
             costly: ConcurrencyLimit::new(cores().div_ceil(4), COSTLY_WAITING),
         })
     }

@@ -1,6 +1,6 @@
 //! Completes an outfit.
 
-use goeswith_model::ranking::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES, Query, ShopOutfits};
+use goeswith_model::ranking::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES};
 
 use super::check::CheckedRequest;
 use super::cost::Cost;
@@ -27,19 +27,12 @@ impl Recommender {
         let shows_the_items = true;
         let (basket, skipped) = self.basket(&chosen, &items, shows_the_items).await?;
         let first_item = basket[0].id.clone();
-        let mut query = Query::new(chosen.model.clone(), &items, basket, &options).map_err(QueryError::Invalid)?;
+        let mut query = self.query(&chosen, &items, basket, &options).await?;
         let source = self.admit(&chosen, &query, cost(items.len(), slots.len(), limit, max_price.is_some())).await?;
         let budget = max_price.map(|total| query.restrict_to_total(total)).transpose().map_err(QueryError::Invalid)?;
 
-        let with_basket = self.catalog.looks_with(&first_item, MAX_OWN_OUTFITS).await?;
-        let mut shop = ShopOutfits { with_basket, ..ShopOutfits::default() };
-        if slots.is_empty() {
-            shop.category_sets = self.category_sets.get(&self.catalog).await?;
-            if query.must_guess_slots(&shop.category_sets) {
-                shop.categories = self.catalog.categories().await?;
-            }
-        }
-        let looks = query.looks(&source, LookOptions { slots, limit, budget }, shop, &self.presenter).await?;
+        let outfits = self.catalog.looks_with(&first_item, MAX_OWN_OUTFITS).await?;
+        let looks = query.looks(&source, LookOptions { slots, limit, budget, outfits }, &self.presenter).await?;
         Ok(Looks { model: chosen.number, trained: chosen.is_trained(), looks, skipped, warnings })
     }
 }

@@ -1,7 +1,7 @@
 //! What goes with some items.
 
 use goeswith_events::Hit;
-use goeswith_model::ranking::{MAX_SEARCHES, Query};
+use goeswith_model::ranking::MAX_SEARCHES;
 
 use super::check::CheckedRequest;
 use super::cost::Cost;
@@ -35,11 +35,9 @@ impl Recommender {
     ) -> Result<Matches, QueryError> {
         let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
         let basket_size = basket.len();
-        let query =
-            Query::new(chosen.model.clone(), &request.items, basket, &request.options).map_err(QueryError::Invalid)?;
+        let query = self.query(&chosen, &request.items, basket, &request.options).await?;
         let is_default = categories.is_empty();
-        let categories = if is_default { query.complements(self.catalog.categories().await?) } else { categories };
-        let searches = categories.len().min(MAX_SEARCHES);
+        let searches = if is_default { query.default_searches() } else { categories.len().min(MAX_SEARCHES) };
         let cost = Cost {
             searches,
             default_searches: if is_default { searches } else { 0 },

@@ -1,7 +1,6 @@
 //! Answers queries: checks a request, finds its model, and runs the ranking stages on the catalog and the index.
 
 mod categories;
-mod category_sets;
 mod check;
 mod cost;
 mod items;
@@ -11,6 +10,7 @@ mod photo;
 mod points;
 mod request;
 mod scores;
+mod shop;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -24,9 +24,9 @@ pub use request::{
     Looks, LooksRequest, Matches, MatchesRequest, PhotoMatches, Scores, ScoresRequest, Skipped, Unusable,
 };
 
-use self::category_sets::CategorySetsCache;
 use self::cost::Scheduler;
 use self::photo::PhotoLimits;
+use self::shop::ShopCache;
 use crate::catalog::{Catalog, CatalogMeta};
 use crate::fault::Fault;
 use crate::inference::Inference;
@@ -68,7 +68,7 @@ pub struct Recommender {
     presenter: Presenter,
     /// A model, and the last change that its index holds.
     pinned: Option<(ModelNumber, i64)>,
-    category_sets: Arc<CategorySetsCache>,
+    shop: Arc<ShopCache>,
     photo_limits: Arc<PhotoLimits>,
     scheduler: Arc<Scheduler>,
     is_for_shoppers: bool,
@@ -87,7 +87,7 @@ impl Recommender {
             inference: inference.clone(),
             presenter: Presenter::new(public_attributes),
             pinned: None,
-            category_sets: Arc::default(),
+            shop: Arc::default(),
             photo_limits: Arc::default(),
             scheduler: Arc::new(Scheduler::new()?),
             is_for_shoppers: false,

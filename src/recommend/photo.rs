@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use futures::future::OptionFuture;
 use goeswith_events::{Category, Features, Hit};
-use goeswith_model::Part;
 use goeswith_model::ranking::resolve;
 use goeswith_vision::{DecodeCost, Frame};
 use tokio::sync::{Mutex, Semaphore};
@@ -14,8 +13,6 @@ use super::{MatchesRequest, PhotoMatches, QueryError, Recommender};
 use crate::fault::Fault;
 use crate::limit::{ConcurrencyLimit, Permit};
 
-/// The items that a photo is compared with to tell its category.
-const SAMPLE_SIZE: i64 = 1000;
 const WAITING: usize = 32;
 
 /// Decoding may take hundreds of megabytes and some seconds, so photos queue, but only behind those of their own size.
@@ -23,7 +20,7 @@ pub struct PhotoLimits {
     /// For each [`DecodeCost`].
     decoders: [ConcurrencyLimit; 3],
     headers: Semaphore,
-    /// VGG-16 takes every core.
+    /// The networks take every core.
     extractor: Mutex<()>,
 }
 
@@ -38,7 +35,7 @@ impl Default for PhotoLimits {
 }
 
 impl Recommender {
-    /// The request has no items. Without a `category`, the photo takes that of the items that it looks like.
+    /// The request has no items. Without a `category`, the photo's is guessed as an item's is.
     pub async fn photo_matches(
         &self,
         file: Bytes,
@@ -49,11 +46,7 @@ impl Recommender {
         let checked = self.check_matches(&request).await?;
         let (frame, decoder) = self.decode(file).await?;
         let features = self.extract(&checked.chosen, frame, decoder).await?;
-        let Some(photo) = self.resolve_photo(&checked.chosen, features, category).await? else {
-            return Err(QueryError::Invalid(
-                "No item is encoded yet, so name the photo's category in `of`.".to_owned(),
-            ));
-        };
+        let photo = self.resolve_photo(&checked.chosen, features, category).await?;
         let category = photo.point.category.clone();
         Ok(PhotoMatches { category, found: self.rank_matches(&request, checked, vec![photo], Vec::new()).await? })
     }
@@ -88,11 +81,10 @@ impl Recommender {
         chosen: &ChosenModel,
         features: Features,
         category: Option<Category>,
-    ) -> Result<Option<Hit>, Fault> {
-        let sample = self.catalog.sample_of_items(SAMPLE_SIZE).await?;
-        let ids = Vec::from_iter(sample.iter().map(|item| &item.id));
-        let sample = self.inference.items_with_shared_features(&[Part::Fc7.extractor()], &ids).await?;
+    ) -> Result<Hit, Fault> {
+        let (found, wearer) = self.inference.classify_photo(category.clone(), features.clone()).await?;
+        let category = category.or(found.guess.map(|(guess, _)| guess)).expect("what is not given is guessed");
         let model = chosen.model.clone();
-        Ok(spawn_blocking(move || resolve::photo(&model, features, category, &sample)).await??)
+        Ok(spawn_blocking(move || resolve::photo(&model, features, category, found.kind, wearer)).await??)
     }
 }

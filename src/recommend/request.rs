@@ -39,6 +39,9 @@ macro_rules! request_with_options {
                 pub same: Vec<String>,
                 #[serde(default)]
                 pub rules: Rules,
+                /// Words in any language that steer the reply, such as "for a winter wedding".
+                #[schema(max_length = 200)]
+                pub text: Option<String>,
                 /// Previews this model instead of the live one. The first such request has its index built.
                 pub model: Option<ModelNumber>,
             }
@@ -46,8 +49,8 @@ macro_rules! request_with_options {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(body: D) -> Result<Self, D::Error> {
-                let $json::$name { $($field,)* filter, exclude, same, rules, model } = Deserialize::deserialize(body)?;
-                Ok(Self { $($field,)* options: QueryOptions { filter, exclude, same, rules, model } })
+                let $json::$name { $($field,)* filter, exclude, same, rules, text, model } = Deserialize::deserialize(body)?;
+                Ok(Self { $($field,)* options: QueryOptions { filter, exclude, same, rules, text, model } })
             }
         }
 
@@ -69,7 +72,7 @@ request_with_options!(MatchesRequest in matches_json {
     /// One item, or a basket.
     #[schema(min_items = 1, max_items = 100)]
     items: [Vec<ItemId>],
-    /// By default, those that complement the items.
+    /// By default, a page of all that is worn with the items.
     #[serde(default)]
     #[schema(max_items = 100)]
     categories: [Vec<Category>],
@@ -82,7 +85,7 @@ request_with_options!(LooksRequest in looks_json {
     /// What every look has.
     #[schema(min_items = 1, max_items = 10)]
     items: [Vec<ItemId>],
-    /// The category of each piece to add. By default, those that the shop's outfits add.
+    /// The category of each piece to add. By default, what makes the look whole, and what the shop's outfits add.
     #[serde(default)]
     #[schema(max_items = 10)]
     slots: [Vec<Category>],
@@ -96,7 +99,7 @@ request_with_options!(LooksRequest in looks_json {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Matches {
     pub model: ModelNumber,
-    /// False for model 0, which goes by look and colour alone.
+    /// False for a model that has learned from no outfit.
     pub trained: bool,
     /// Each category's best, best first; then each one's second best; and so on.
     pub matches: Vec<Match>,

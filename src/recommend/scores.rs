@@ -1,10 +1,11 @@
 //! Scores for given pairs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::cost::Cost;
 use super::{QueryError, Recommender, Scores, ScoresRequest};
 use crate::fault::Fault;
+use goeswith_events::ItemId;
 use goeswith_model::ranking::score;
 
 const MAX_PAIRS: usize = 1000;
@@ -23,11 +24,15 @@ impl Recommender {
         // Every item is embedded, so that scores do not depend on the index being up.
         chosen.reached = None;
         let (points, skipped) = self.resolve(&chosen, ids, false, &permit.workers).await?;
+        let graph = self.shop.pairs(&self.catalog, &chosen.meta).await?;
         let model = chosen.model;
         let score_all = move || {
-            let embeddings =
-                |(query, other): &(_, _)| Some((&points.get(query)?.embedding, &points.get(other)?.embedding));
-            let pairs = Vec::from_iter(pairs.iter().map(embeddings));
+            let mut links = HashMap::new();
+            let to_score = |(query, other): &(ItemId, ItemId)| {
+                let link = links.entry(query.clone()).or_insert_with(|| graph.links_of(query)).to(other);
+                Some((&points.get(query)?.embedding, &points.get(other)?.embedding, link))
+            };
+            let pairs = Vec::from_iter(pairs.iter().map(to_score));
             let mut raw = score::pairs(&model, &Vec::from_iter(pairs.iter().copied().flatten()))?.into_iter();
             let mut scores = Vec::new();
             for pair in pairs {

@@ -97,9 +97,8 @@ impl Trainer {
                 checked_version = None;
             } else if self.settings.training.automatic && !meta.is_training() {
                 let started = Instant::now();
-                let has_settled = checked_version != latest_version
-                    && started >= quiet_from
-                    && !self.catalog.has_photo_backlog().await?;
+                let has_settled =
+                    checked_version != latest_version && started >= quiet_from && !self.is_backfilling().await?;
                 if has_settled || started >= next_check {
                     if let Some(reason) = self.reason_to_train().await? {
                         info!("retraining because {reason}");
@@ -124,12 +123,19 @@ impl Trainer {
         Ok(schedule::reason(&self.settings.training, &last_report.data, age, &data))
     }
 
+    /// Items wait to be classified for as long as a new network's features are being added.
+    async fn is_backfilling(&self) -> Result<bool> {
+        Ok(self.catalog.has_photo_backlog().await?
+            || (self.inference.has_siglip2() && self.catalog.has_unclassified().await?))
+    }
+
     async fn read_training_set(&self) -> Result<(TrainingSet, DataReport)> {
-        let during_backfill = self.catalog.has_photo_backlog().await?;
+        let during_backfill = self.is_backfilling().await?;
+        let has_siglip2 = self.inference.has_siglip2();
         let (items, outfits) = tokio::try_join!(self.catalog.encoded_summaries(), self.catalog.outfits())?;
         let read = move || {
             let set = TrainingSet::new(items, &outfits);
-            let data = schedule::summarise(&set, during_backfill);
+            let data = schedule::summarise(&set, during_backfill, has_siglip2);
             (set, data)
         };
         self.workers.run(read).await
@@ -160,7 +166,7 @@ impl Trainer {
         let live = meta.next_or_live();
         let run = self.in_context(move |context| {
             let outcome = training::train(context, &set, live, &mut report)
-                .and_then(|trained| Ok((trained.model.to_bytes(Some(&trained.validation_model))?, trained.refusal)));
+                .and_then(|trained| Ok((trained.model.to_bytes(trained.validation_model.as_ref())?, trained.refusal)));
             (outcome, report)
         });
         let (file, refusal, mut report) = match run.await {

@@ -46,6 +46,14 @@ impl DataSource for CatalogSource {
         self.wait(self.inference.items_with_shared_features(extractors, ids))
     }
 
+    fn has_siglip2(&self) -> bool {
+        self.inference.has_siglip2()
+    }
+
+    fn text_vectors(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        self.wait(self.inference.text_vectors(texts))
+    }
+
     fn validation_model(&self, number: ModelNumber) -> Result<Model> {
         let file = self.wait(self.catalog.model_file(number))?;
         let file =

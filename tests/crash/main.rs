@@ -162,7 +162,7 @@ async fn compare(shop: &Shop, catalog: &Catalog, daemon: &Daemon) -> Result<(), 
     for name in shop.ids() {
         let found = catalog.item(&id(&name)).await.map_err(|fault| fault.to_string())?;
         let found = found.map(|item| shop::Item {
-            category: item.category.to_string(),
+            category: item.category.unwrap().0.to_string(),
             image: item.photo.location,
             attributes: item.attributes,
         });

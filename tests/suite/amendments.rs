@@ -91,11 +91,11 @@ async fn vectors_that_are_missing_or_from_another_photo_cannot_be_kept() {
     let tops = Category::new("tops").unwrap();
     let ids = ["a", "unknown"].map(|item| point_id(&id(item)));
     let sources = index.vector_sources(MODEL, &ids).await.unwrap();
-    assert_eq!(Vec::from_iter(sources), [(ids[0], VectorSource::new(&tops, "photo"))]);
+    assert_eq!(Vec::from_iter(sources), [(ids[0], VectorSource::new(&tops, "photo", ""))]);
 
     let sold_out = |change, item| keeping_vectors(update(change, item, 0.0, json!({"in_stock": false})));
     let mut from_another_photo = sold_out(4, "b");
-    from_another_photo.content.as_mut().unwrap().source = VectorSource::new(&tops, "another photo");
+    from_another_photo.content.as_mut().unwrap().source = VectorSource::new(&tops, "another photo", "");
     for wrong in [from_another_photo, sold_out(4, "unknown")] {
         let error = index.write(MODEL, vec![sold_out(3, "a"), wrong]).await.unwrap_err();
         assert!(error.is_transient() && error.to_string().contains("no vectors to keep"), "{error}");

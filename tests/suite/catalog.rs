@@ -44,6 +44,7 @@ async fn encode(catalog: &Catalog, claims: Vec<Claim>) {
     let encoded = |claim| Encoded { hash: hash(claim), features: synthetic::features(0, 0), thumbnail: vec![1] };
     let outcomes = Vec::from_iter(claims.iter().map(|claim| (claim.clone(), Ok(hash(claim)))));
     catalog.finish_photos(&outcomes, &Vec::from_iter(claims.iter().map(encoded))).await.unwrap();
+    goeswith::synthetic::leave_without_kinds(catalog).await.unwrap();
 }
 
 async fn indexed_photo(catalog: &Catalog, item: &str) -> Option<PhotoHash> {

@@ -98,7 +98,8 @@ contract!(
 pub fn update(change: i64, item: &str, nearness: f32, attributes: Value) -> Update {
     let category = Category::new("tops").unwrap();
     let content = Content {
-        source: VectorSource::new(&category, "photo"),
+        source: VectorSource::new(&category, "photo", ""),
+        kind: None,
         category,
         attributes: attributes.as_object().unwrap().clone(),
         embedding: Some(Embedding { style: vec![nearness, 1.0], detail: vec![change as f32] }),
@@ -112,16 +113,16 @@ pub fn removal(change: i64, item: &str) -> Update {
 
 /// What an index should return for the item of `update`.
 fn hit(update: Update) -> Hit {
-    let Content { category, attributes, embedding, .. } = update.content.unwrap();
-    Hit { id: update.id, point: Point { category, attributes, embedding: embedding.unwrap() } }
+    let Content { category, kind, attributes, embedding, .. } = update.content.unwrap();
+    Hit { id: update.id, point: Point { category, kind, attributes, embedding: embedding.unwrap() } }
 }
 
 /// The ids of the items for which `condition` holds in memory, which is how validation filters, joined in order.
 pub fn selected_in_memory<'a>(updates: impl IntoIterator<Item = &'a Update>, condition: &Condition) -> String {
     let mut selected = String::new();
     for update in updates {
-        let Content { category, attributes, .. } = update.content.as_ref().unwrap();
-        let payload = Payload { point_id: point_id(&update.id), category, traits: &Traits::of(attributes), attributes };
+        let Content { category, kind, attributes, .. } = update.content.as_ref().unwrap();
+        let payload = Payload { point_id: point_id(&update.id), category, kind: *kind, traits: &Traits::of(attributes), attributes };
         if condition.holds(&payload) {
             selected += update.id.as_str();
         }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::attributes::Traits;
-use crate::{Attributes, Category};
+use crate::{Attributes, Category, Kind};
 
 /// Asks for the points nearest to `style`.
 #[derive(Clone, Debug)]
@@ -21,6 +21,7 @@ pub struct Search {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Field {
     Category,
+    Kind,
     InStock,
     Gender,
     AgeGroup,
@@ -85,6 +86,7 @@ impl std::ops::Not for Condition {
 pub struct Payload<'a> {
     pub point_id: Uuid,
     pub category: &'a Category,
+    pub kind: Option<Kind>,
     pub traits: &'a Traits,
     pub attributes: &'a Attributes,
 }
@@ -93,6 +95,7 @@ impl Payload<'_> {
     fn text(&self, field: &Field) -> Option<&str> {
         match field {
             Field::Category => Some(self.category.as_str()),
+            Field::Kind => self.kind.map(Kind::name),
             Field::Gender => Some(&self.traits.gender),
             Field::AgeGroup => Some(&self.traits.age_group),
             Field::Group => self.traits.group.as_deref(),
@@ -127,7 +130,7 @@ impl Condition {
             }
             Self::Number(..) => false,
             Self::Missing(Field::Attribute(path)) => payload.values(path).is_empty(),
-            Self::Missing(field) => *field == Field::Group && payload.traits.group.is_none(),
+            Self::Missing(field) => *field != Field::InStock && payload.text(field).is_none(),
             Self::Points(ids) => ids.contains(&payload.point_id),
             Self::Any(conditions) => conditions.iter().any(|condition| condition.holds(payload)),
             Self::Not(condition) => !condition.holds(payload),

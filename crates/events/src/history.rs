@@ -8,7 +8,12 @@ use serde_json::{Value, json};
 
 use super::attributes::{Attributes, for_each_leaf, set_leaf};
 use super::patches::{self, Patches};
-use super::{Accepted, Category, Event, MAX_EVENT_BYTES, Pairing};
+use super::{Accepted, Category, CategorySource, Event, ItemUpsert, Kind, MAX_EVENT_BYTES, Pairing};
+
+/// Holds a guessed category in place of `category`, so that a patch which corrects it outlasts later upserts.
+const GUESS: &str = "guessed_category";
+/// Repeats a category that a rule gave.
+const RULED: &str = "ruled_category";
 
 /// An event's place in time: microseconds since 1970, then its order among events of that time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,7 +38,10 @@ impl Stamp {
 /// The state of an item after all its events.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Item {
-    pub category: Category,
+    /// As the shop said it, or as a feed guessed it.
+    pub category: Option<(Category, CategorySource)>,
+    /// Only if the shop said it.
+    pub kind: Option<Kind>,
     pub photo: PhotoRef,
     pub active: bool,
     pub attributes: Attributes,
@@ -234,7 +242,8 @@ impl ItemHistory {
         let (location, imported) = serde_json::from_value(fields.remove("image")?).ok()?;
         let version = fields.get("image_version").and_then(Value::as_str).map(str::to_owned);
         Some(Item {
-            category: Category::deserialize(fields.get("category")?).ok()?,
+            category: category_in(&fields),
+            kind: fields.get("kind").and_then(Value::as_str).and_then(Kind::named),
             photo: PhotoRef { location, version, imported },
             active: fields.get("active").and_then(Value::as_bool).unwrap_or(true),
             attributes: match fields.remove("attributes") {
@@ -258,6 +267,13 @@ impl ItemHistory {
     }
 }
 
+fn category_in(fields: &Attributes) -> Option<(Category, CategorySource)> {
+    let read = |name| Category::deserialize(fields.get(name)?).ok();
+    let Some(category) = read("category") else { return Some((read(GUESS)?, CategorySource::Title)) };
+    let source = if read(RULED).as_ref() == Some(&category) { CategorySource::Rule } else { CategorySource::Given };
+    Some((category, source))
+}
+
 /// The dotted paths in an upsert's `keep`.
 fn kept_by(upsert: &Attributes) -> impl Iterator<Item = &str> {
     upsert.get("keep").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
@@ -276,6 +292,17 @@ fn value_at<'a>(fields: &'a Attributes, path: &[impl AsRef<str>]) -> Option<&'a 
 fn fields(accepted: &Accepted) -> Attributes {
     let Value::Object(mut fields) = json!(accepted.event) else { unreachable!("an event is a JSON object") };
     fields.retain(|name, _| !matches!(name.as_str(), "type" | "id" | "time"));
+    fields.remove("category_source");
+    if let Event::ItemUpsert(ItemUpsert { category: Some(category), category_source: Some(source), .. }) =
+        &accepted.event
+    {
+        if source.is_guess() {
+            fields.remove("category");
+            fields.insert(GUESS.to_owned(), json!(category));
+        } else if *source == CategorySource::Rule {
+            fields.insert(RULED.to_owned(), json!(category));
+        }
+    }
     if let Some(image) = fields.get_mut("image") {
         // The path and its permission are one value, so a later event's path cannot inherit an import's permission.
         let imported_path = accepted.imported && image.as_str().is_some_and(|image| !image.contains("://"));
@@ -367,6 +394,21 @@ mod tests {
         let made_again = [paired(1, Pairing::Deletion, delete(2, false)), upsert(3, json!({})), tombstone(3)];
         assert_eq!(attributes(&[&made_again[..], &made_again[1..], &made_again].concat()), json!({}));
         assert_eq!(attributes(&[&made_again[..], &[tombstone(4)]].concat()), Value::Null);
+    }
+
+    #[test]
+    fn a_corrected_guess_stays_corrected_until_the_shop_names_another_category() {
+        let sent = |second, source| {
+            at(second, json!({"type": "item.upsert", "category": "shoes", "category_source": source, "image": "a.jpg"}))
+        };
+        let correction = at(2, json!({"type": "item.patch", "category": "nursing", "kind": "not apparel"}));
+        let outcome =
+            |events: &[Accepted]| history(events).item().map(|item| json!([item.category, item.kind])).unwrap();
+        assert_eq!(outcome(&[sent(1, "title")]), json!([["shoes", "title"], null]));
+        let corrected = json!([["nursing", "given"], "not apparel"]);
+        assert_eq!(outcome(&[sent(1, "title"), correction.clone(), sent(3, "title")]), corrected);
+        assert_eq!(outcome(&[sent(1, "rule"), correction.clone()]), corrected);
+        assert_eq!(outcome(&[correction, sent(3, "rule")]), json!([["shoes", "rule"], "not apparel"]));
     }
 
     #[test]

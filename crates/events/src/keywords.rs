@@ -1,78 +1,68 @@
 //! The English words for garments.
 
-/// Each category, and its keywords with commas between them.
-const GARMENTS: [(&str, &str); 12] = [
-    (
-        "tops",
-        "top,shirt,tshirt,tee,blouse,polo,tank,cami,camisole,tunic,bodysuit,jumper,sweater,sweatshirt,hoodie,pullover,\
-         cardigan,knitwear,turtleneck,vest",
-    ),
-    ("bottoms", "bottoms,trouser,pant,jean,chino,shorts,skirt,skort,legging,jogger,sweatpants,culottes,bermuda,slacks"),
-    ("dresses", "dress,gown,sundress,jumpsuit,playsuit,romper,dungarees,overalls,kaftan"),
-    (
-        "outerwear",
-        "outerwear,jacket,coat,blazer,parka,trench,anorak,raincoat,overcoat,gilet,waistcoat,windbreaker,poncho,cape",
-    ),
-    ("suits", "suit,tuxedo,tracksuit"),
-    (
-        "shoes",
-        "shoe,footwear,boot,bootie,sneaker,trainer,sandal,heel,pumps,loafer,mule,clog,espadrille,slipper,flats,brogue,\
-         moccasin,plimsoll,high tops,low tops,hi tops,flip flop,slides",
-    ),
-    ("bags", "bag,handbag,tote,clutch,backpack,rucksack,satchel,purse,wallet,pouch,briefcase"),
-    (
-        "jewellery",
-        "jewellery,jewelry,necklace,pendant,choker,earring,bracelet,bangle,ring,brooch,anklet,watch,cufflink",
-    ),
-    (
-        "accessories",
-        "belt,scarf,scarves,shawl,hat,cap,beanie,beret,glove,mitten,sunglasses,tie,necktie,headband,sock,tights,umbrella",
-    ),
-    (
-        "swimwear",
-        "swimwear,swimsuit,bikini,bikini top,bikini bottom,swim shorts,swim trunks,swim top,bathing suit,swim suit",
-    ),
-    ("underwear", "underwear,lingerie,bra,bralette,briefs,boxers,boxer shorts,knickers,panties,thong"),
-    ("nightwear", "nightwear,sleepwear,pyjama,pajama,nightdress,nightgown,robe,dressing gown"),
-];
+use crate::Kind;
 
 /// The runs of letters and digits in `text`, in lower case.
 pub fn words(text: &str) -> Vec<String> {
     text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
 }
 
-/// The category of the garment that a product's name describes.
-///
+/// The built-in category of the garment that a product's name describes.
+pub fn garment(name: &str) -> Option<&'static str> {
+    let by_keyword = |term: &str| Kind::all().find(|kind| kind.keywords().any(|keyword| spells(term, keyword)));
+    head_of(name, by_keyword).map(|kind| kind.role().category())
+}
+
+/// The kind that a product's name describes. It knows more words than [`garment`] does.
+pub fn kind(name: &str) -> Option<Kind> {
+    head_of(name, kind_of_term)
+}
+
+/// Every kind that a name such as "Hats & scarves" mentions.
+pub fn kinds_in(name: &str) -> Vec<Kind> {
+    let words = words(name);
+    let mut kinds = Vec::new();
+    let mut rest = words.as_slice();
+    while let Some((kind, start)) = last_term(rest, kind_of_term) {
+        kinds.push(kind);
+        rest = &rest[..start];
+    }
+    kinds
+}
+
+fn kind_of_term(term: &str) -> Option<Kind> {
+    Kind::all().find(|kind| kind.keywords().chain(kind.examples()).any(|keyword| spells(term, keyword)))
+}
+
 /// The name is split into phrases at punctuation and at "with", "in" and "for". The first phrase that has a keyword
 /// decides, and in it the last keyword. So "shirt dress" and "dress with belt" are both dresses.
-pub fn garment(name: &str) -> Option<&'static str> {
+fn head_of(name: &str, look_up: fn(&str) -> Option<Kind>) -> Option<Kind> {
     for part in name.split(" - ").flat_map(|part| part.split([',', '|', '–', '('])) {
         let words = words(part);
         let mut phrases = words.split(|word| matches!(word.as_str(), "with" | "in" | "for"));
-        if let Some(category) = phrases.find_map(last_garment) {
-            return Some(category);
+        if let Some((kind, _)) = phrases.find_map(|phrase| last_term(phrase, look_up)) {
+            return Some(kind);
         }
     }
     None
 }
 
-fn last_garment(phrase: &[String]) -> Option<&'static str> {
+/// Also gives the place of the term's first word.
+fn last_term(phrase: &[String], look_up: fn(&str) -> Option<Kind>) -> Option<(Kind, usize)> {
     for end in (1..=phrase.len()).rev() {
         // Two words before one, so that "bikini top" wins over "top".
         for start in end.saturating_sub(2)..end {
-            if let Some(category) = category_of(&phrase[start..end].join(" ")) {
-                return Some(category);
+            if let Some(kind) = look_up(&phrase[start..end].join(" ")) {
+                return Some((kind, start));
             }
         }
     }
     None
 }
 
-/// The category that has `term` as a keyword, in the singular or the plural.
-fn category_of(term: &str) -> Option<&'static str> {
-    let is_term = |keyword: &str| matches!(term.strip_prefix(keyword), Some("" | "s" | "es"));
-    let (category, _) = GARMENTS.iter().find(|(_, keywords)| keywords.split(',').any(is_term))?;
-    Some(category)
+/// In the singular or the plural.
+fn spells(term: &str, keyword: &str) -> bool {
+    matches!(term.strip_prefix(keyword), Some("" | "s" | "es"))
 }
 
 #[cfg(test)]

@@ -3,9 +3,11 @@
 pub mod attributes;
 mod condition;
 pub mod currency;
+pub mod description;
 mod features;
 mod history;
 pub mod keywords;
+mod kind;
 pub mod lenient;
 mod names;
 pub mod number;
@@ -22,8 +24,10 @@ use utoipa::ToSchema;
 
 pub use attributes::Attributes;
 pub use condition::{Bounds, Condition, Field, Payload, Search};
+pub use description::CategorySource;
 pub use features::Features;
 pub use history::{Item, ItemHistory, PhotoRef, Stamp};
+pub use kind::{Kind, Role, WHOLE_LOOKS};
 pub use names::{Category, ItemId, OutfitId};
 pub use outfit::{ItemSummary, Outfit};
 pub use parse::{MAX_EVENT_BYTES, json_schema};
@@ -51,7 +55,15 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ItemUpsert {
     pub id: ItemId,
-    pub category: Category,
+    /// Without one, it is guessed from the title and the photo.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Category>,
+    /// By default `given`. A category from `title` or `photo` is only a first guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category_source: Option<CategorySource>,
+    /// Without one, it is guessed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
     /// An http(s) URL, or a path below `photos.folders`.
     pub image: String,
     /// Any text or whole number. A new value fetches the photo again.
@@ -80,6 +92,9 @@ pub struct ItemPatch {
     #[serde(default, deserialize_with = "named", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub category: Option<Category>,
+    #[serde(default, deserialize_with = "named", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Kind>)]
+    pub kind: Option<Option<Kind>>,
     #[serde(default, deserialize_with = "named", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub image: Option<String>,
@@ -199,7 +214,7 @@ impl Event {
 
     pub fn category(&self) -> Option<&Category> {
         match self {
-            Self::ItemUpsert(upsert) => Some(&upsert.category),
+            Self::ItemUpsert(upsert) => upsert.category.as_ref(),
             Self::ItemPatch(patch) => patch.category.as_ref(),
             _ => None,
         }
@@ -207,7 +222,7 @@ impl Event {
 
     pub fn category_mut(&mut self) -> Option<&mut Category> {
         match self {
-            Self::ItemUpsert(upsert) => Some(&mut upsert.category),
+            Self::ItemUpsert(upsert) => upsert.category.as_mut(),
             Self::ItemPatch(patch) => patch.category.as_mut(),
             _ => None,
         }

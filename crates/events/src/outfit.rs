@@ -1,7 +1,7 @@
 //! What training reads of the catalog.
 
 use crate::attributes::Traits;
-use crate::{Category, ItemId, Source};
+use crate::{Category, ItemId, Kind, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outfit {
@@ -13,5 +13,8 @@ pub struct Outfit {
 pub struct ItemSummary {
     pub id: ItemId,
     pub category: Category,
+    pub kind: Option<Kind>,
     pub traits: Traits,
+    /// Whether it is neither deleted nor inactive.
+    pub is_offered: bool,
 }

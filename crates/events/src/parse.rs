@@ -71,8 +71,9 @@ impl Event {
     }
 }
 
-const UPSERT_FIELDS: [&str; 8] = ["id", "category", "image", "image_version", "active", "attributes", "keep", "time"];
-const PATCH_FIELDS: [&str; 7] = ["id", "category", "image", "image_version", "active", "attributes", "time"];
+const UPSERT_FIELDS: [&str; 10] =
+    ["id", "category", "category_source", "kind", "image", "image_version", "active", "attributes", "keep", "time"];
+const PATCH_FIELDS: [&str; 8] = ["id", "category", "kind", "image", "image_version", "active", "attributes", "time"];
 
 /// An unknown field is an error: a patch with `in_stock` outside `attributes` must not seem to have worked.
 fn deserialize_fields<T: DeserializeOwned>(fields: Map<String, Value>, known: &[&str]) -> Result<T, String> {
@@ -142,7 +143,8 @@ mod tests {
             (json!([1]), "must be a JSON object"),
             (json!({"id": "a"}), "`type` is missing"),
             (json!({"type": "item.create", "id": "a"}), "expected item.upsert"),
-            (json!({"type": "item.upsert", "id": "a", "image": "a.jpg"}), "missing field `category`"),
+            (json!({"type": "item.upsert", "id": "a", "category": "tops"}), "missing field `image`"),
+            (json!({"type": "item.patch", "id": "a", "kind": "blazr"}), "kind: got \"blazr\", expected one of"),
             (json!({"type": "item.delete", "id": " "}), "id: the item id is empty"),
             (json!({"type": "item.delete", "id": "a\u{0}"}), "control character"),
             (json!({"type": "item.delete", "id": "a", "time": "2020-01-01T10:00"}), "time: "),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Attributes, Category, ItemId};
+use crate::{Attributes, Category, ItemId, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct ModelNumber(pub i64);
@@ -49,6 +49,8 @@ pub struct Shape {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Point {
     pub category: Category,
+    /// `None` if it could not be told.
+    pub kind: Option<Kind>,
     pub attributes: Attributes,
     pub embedding: Embedding,
 }

@@ -92,8 +92,13 @@ mod tests {
             let other = traits(other);
             for (query, candidate) in [(&blouse, &other), (&other, &blouse)] {
                 let attributes = &Attributes::new();
-                let payload =
-                    Payload { point_id: uuid::Uuid::nil(), category: &category, traits: candidate, attributes };
+                let payload = Payload {
+                    point_id: uuid::Uuid::nil(),
+                    category: &category,
+                    kind: None,
+                    traits: candidate,
+                    attributes,
+                };
                 let conditions = WearerRules::ALL.companions([query]).conditions();
                 assert_eq!(conditions.iter().all(|condition| condition.holds(&payload)), expected, "{other:?}");
                 assert_eq!(WearerRules::ALL.allow_pair(query, candidate), expected, "{other:?}");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use goeswith_events::{Category, Received, lenient};
+use goeswith_events::{Accepted, Category, CategorySource, Event, Received, lenient};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -33,9 +33,14 @@ impl CategoryRules {
 
     /// Replaces each category in the batch that a rule covers. Doing so twice changes nothing more.
     pub fn apply(&self, batch: &mut [Received]) {
-        for category in batch.iter_mut().flatten().filter_map(|accepted| accepted.event.category_mut()) {
-            if let Some(ruled) = self.find(category.as_str()) {
+        for Accepted { event, .. } in batch.iter_mut().flatten() {
+            if let Some(category) = event.category_mut()
+                && let Some(ruled) = self.find(category.as_str()).filter(|&ruled| ruled != category)
+            {
                 *category = ruled.clone();
+                if let Event::ItemUpsert(upsert) = event {
+                    upsert.category_source.get_or_insert(CategorySource::Rule);
+                }
             }
         }
     }

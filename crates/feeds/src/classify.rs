@@ -1,7 +1,8 @@
 //! Infers an item's category, gender and age group from the English words in its title, types and tags.
 
-use goeswith_events::Attributes;
 use goeswith_events::keywords::{garment, words};
+use goeswith_events::{Attributes, CategorySource};
+use serde_json::json;
 
 use crate::CategoryRules;
 
@@ -25,22 +26,28 @@ pub struct ItemText<'a> {
 }
 
 impl ItemText<'_> {
-    /// By the operator's rules, or else by keywords, or else the shop's own type.
-    pub fn infer_category(&self, rules: &CategoryRules) -> Result<String, String> {
-        let mut names = self.types.iter().chain(&self.tags).chain([&self.title]);
-        if let Some(category) = names.find_map(|name| rules.find(name)) {
-            return Ok(category.to_string());
+    /// Adds the category to an upsert's `fields`, if the text tells it. Otherwise the daemon guesses it.
+    pub fn infer_category(&self, rules: &CategoryRules, fields: &mut Attributes) {
+        if let Some((category, source)) = self.category(rules) {
+            fields.insert("category".into(), category.into());
+            fields.insert("category_source".into(), json!(source));
         }
-        if let Some(category) = self.category_by_keyword().or_else(|| self.own_type()) {
-            return Ok(category.trim().to_lowercase());
-        }
-        let advice = "give it a type, or list its title or a tag under [categories] in the config";
-        Err(format!("{:?} has no category: {advice}", self.title))
     }
 
-    fn category_by_keyword(&self) -> Option<&str> {
-        let deepest_first = self.types.iter().flat_map(|name| name.rsplit('>'));
-        deepest_first.chain([self.title]).chain(self.tags.iter().copied()).find_map(garment)
+    /// By the operator's rules, or else by keywords, or else the shop's own type.
+    fn category(&self, rules: &CategoryRules) -> Option<(String, CategorySource)> {
+        let mut names = self.types.iter().chain(&self.tags).chain([&self.title]);
+        if let Some(category) = names.find_map(|name| rules.find(name)) {
+            return Some((category.to_string(), CategorySource::Rule));
+        }
+        let mut deepest_first = self.types.iter().flat_map(|name| name.rsplit('>'));
+        if let Some(category) = deepest_first.find_map(garment) {
+            return Some((category.to_owned(), CategorySource::Rule));
+        }
+        if let Some(category) = std::iter::once(self.title).chain(self.tags.iter().copied()).find_map(garment) {
+            return Some((category.to_owned(), CategorySource::Title));
+        }
+        Some((self.own_type()?.trim().to_lowercase(), CategorySource::Given))
     }
 
     /// The last level of a type, unless it is only a number.

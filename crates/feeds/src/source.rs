@@ -4,6 +4,7 @@ use goeswith_events::{Attributes, Event, ItemId, Rejected};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::classify::ItemText;
 use crate::table::{Cells, Record};
 use crate::{CategoryRules, Entries, Entry, Result, receive};
 
@@ -65,13 +66,18 @@ pub fn event(fields: Value) -> Result<Event, String> {
 /// An item's upsert, without those of the `attributes` that are null or an empty list.
 pub fn upsert(
     id: &str,
-    category: &str,
+    text: &ItemText,
+    rules: &CategoryRules,
     image: &str,
     active: Option<bool>,
     mut attributes: Attributes,
 ) -> Result<Event, String> {
     attributes.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
-    event(json!({
-        "type": "item.upsert", "id": id, "category": category, "image": image, "active": active, "attributes": attributes
-    }))
+    let mut fields = Attributes::new();
+    text.infer_category(rules, &mut fields);
+    let others =
+        [("type", json!("item.upsert")), ("id", json!(id)), ("image", json!(image)), ("active", json!(active))];
+    fields.extend(others.map(|(name, value)| (name.to_owned(), value)));
+    fields.insert("attributes".to_owned(), attributes.into());
+    Event::from_fields(fields)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use goeswith_events::attributes::{Traits, for_each_leaf};
-use goeswith_events::{Attributes, Category, Embedding, Field, Hit, ItemId, Point};
+use goeswith_events::{Attributes, Category, Embedding, Field, Hit, ItemId, Kind, Point};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -16,13 +16,14 @@ pub const DETAIL: &str = "detail";
 // The keys of its payload.
 pub const ID: &str = "id";
 pub const CATEGORY: &str = "category";
+pub const KIND: &str = "kind";
 pub const TRAITS: &str = "traits";
 pub const CHANGE: &str = "change";
 pub const SOURCE: &str = "source";
 pub const ATTRIBUTES: &str = "attributes";
 
 /// Every payload index costs memory and slows each write. Fields past the limit are filtered by scanning.
-const MAX_INDEXED_FIELDS: usize = 48;
+const MAX_INDEXED_FIELDS: usize = 49;
 /// A longer text or name is prose, which nobody matches exactly.
 const MAX_KEYWORD_BYTES: usize = 100;
 
@@ -33,6 +34,7 @@ pub type NamedVectors = Vec<(&'static str, Vec<f32>)>;
 pub fn path_of(field: &Field) -> String {
     match field {
         Field::Category => CATEGORY.to_owned(),
+        Field::Kind => KIND.to_owned(),
         Field::InStock => format!("{TRAITS}.in_stock"),
         Field::Gender => format!("{TRAITS}.gender"),
         Field::AgeGroup => format!("{TRAITS}.age_group"),
@@ -55,6 +57,9 @@ pub fn encode(update: Update) -> (NamedVectors, Payload) {
     let Some(content) = update.content else { return (Vec::new(), payload) };
     payload.insert(ID.to_owned(), json!(update.id));
     payload.insert(CATEGORY.to_owned(), json!(content.category));
+    if let Some(kind) = content.kind {
+        payload.insert(KIND.to_owned(), json!(kind));
+    }
     payload.insert(TRAITS.to_owned(), json!(Traits::of(&content.attributes)));
     payload.insert(SOURCE.to_owned(), content.source.0.into());
     payload.insert(ATTRIBUTES.to_owned(), content.attributes.into());
@@ -71,11 +76,12 @@ pub fn decode(payload: Payload, mut vector: impl FnMut(&str) -> Option<Vec<f32>>
     struct Item {
         id: ItemId,
         category: Category,
+        kind: Option<Kind>,
         attributes: Attributes,
     }
-    let Item { id, category, attributes } = serde_json::from_value(payload.into())?;
+    let Item { id, category, kind, attributes } = serde_json::from_value(payload.into())?;
     let embedding = Embedding { style: vector(STYLE).unwrap_or_default(), detail: vector(DETAIL).unwrap_or_default() };
-    Ok(Hit { id, point: Point { category, attributes, embedding } })
+    Ok(Hit { id, point: Point { category, kind, attributes, embedding } })
 }
 
 /// The type of a payload index.
@@ -101,6 +107,10 @@ impl FieldKind {
 /// The path and type of each payload index to create before `updates` are written. `indexed` has those that exist.
 pub fn missing_indexes(indexed: &HashSet<String>, updates: &[Update]) -> Vec<(String, FieldKind)> {
     let mut missing: Vec<(String, FieldKind)> = Vec::new();
+    // An index from before there were kinds may be at the limit already.
+    if !indexed.contains(KIND) {
+        missing.push((KIND.to_owned(), FieldKind::Keyword));
+    }
     let mut require = |path: String, kind| {
         let is_new = !indexed.contains(&path) && missing.iter().all(|(other, _)| *other != path);
         if is_new && indexed.len() + missing.len() < MAX_INDEXED_FIELDS {

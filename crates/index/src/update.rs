@@ -1,6 +1,6 @@
 //! What is written to an index.
 
-use goeswith_events::{Attributes, Category, Embedding, ItemId};
+use goeswith_events::{Attributes, Category, Embedding, ItemId, Kind};
 
 /// Brings one item's point up to date.
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct Update {
 #[derive(Clone, Debug)]
 pub struct Content {
     pub category: Category,
+    pub kind: Option<Kind>,
     pub attributes: Attributes,
     pub source: VectorSource,
     /// `None` keeps the point's vectors. That is allowed only if [`vector_sources`] gave this `source` for the point.
@@ -29,8 +30,9 @@ pub struct Content {
 pub struct VectorSource(pub(crate) String);
 
 impl VectorSource {
-    pub fn new(category: &Category, photo_hash: &str) -> Self {
-        let digest = blake3::hash(format!("{photo_hash} {category}").as_bytes());
+    /// `words` are those of the item's title and attributes that the model reads.
+    pub fn new(category: &Category, photo_hash: &str, words: &str) -> Self {
+        let digest = blake3::hash(format!("{photo_hash} {category}{words}").as_bytes());
         Self(digest.to_hex()[..16].to_owned())
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Model, Params, Result};
 
-const FORMAT: u32 = 1;
+/// Format 1 has no SigLIP 2, words, steering or exposure.
+const FORMAT: u32 = 2;
 const KEY: &str = "goeswith";
 /// Starts the names of the validation model's tensors.
 const VALIDATION_PREFIX: &str = "twin.";
@@ -40,8 +41,8 @@ impl ModelFile {
         let json = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
         let json = json.ok_or_else(|| Error::file("it is not a goeswith model"))?;
         let Version { format } = serde_json::from_str(json).map_err(Error::file)?;
-        if format != FORMAT {
-            return Err(Error::File(format!("got format {format}, expected {FORMAT}: upgrade goeswith")));
+        if !(1..=FORMAT).contains(&format) {
+            return Err(Error::File(format!("got format {format}, expected up to {FORMAT}: upgrade goeswith")));
         }
         let mut file: Self = serde_json::from_str(json).map_err(Error::file)?;
         let tensors = candle_core::safetensors::load_buffer(bytes, &Device::Cpu)?;

@@ -8,7 +8,8 @@ use super::backward::product;
 use goeswith_events::Category;
 
 /// Its tensors are `shared` (W), `category.N` (G) and, if h is not the input itself, `hidden.weight`,
-/// `hidden.bias` and `bias`. With no `shared`, the style is the input.
+/// `hidden.bias` and `bias`. With no `shared`, the style is the input, less its category's row of
+/// `centres` if there is one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Generators {
     /// Those with a G of their own, in order. Any other uses W alone.
@@ -26,12 +27,8 @@ impl Generators {
 
     /// The matrix that `category` is mapped by.
     pub fn matrix(&self, category: &Category) -> Result<Option<Tensor>> {
-        let own = self
-            .categories
-            .binary_search(category)
-            .ok()
-            .map(|slot| self.params.get(&Self::own_name(slot)))
-            .transpose()?;
+        let slot = self.categories.binary_search(category).ok();
+        let own = slot.and_then(|slot| self.params.find(&Self::own_name(slot)));
         Ok(match (self.params.find("shared"), own) {
             (Some(shared), Some(own)) if self.params.find("hidden.weight").is_some() => Some((shared + own)?),
             // Linear generators, as published, share nothing.
@@ -52,6 +49,11 @@ impl Generators {
         let mut first = 0;
         for run in slots.chunk_by(PartialEq::eq) {
             let mut h = inputs.narrow(0, first, run.len())?;
+            if let Some(centres) = self.params.find("centres")
+                && let Some(slot) = run[0]
+            {
+                h = h.broadcast_sub(&centres.get(slot)?)?;
+            }
             if let Some(weight) = self.params.find("hidden.weight") {
                 let hidden = product(&h, weight)?.broadcast_add(self.params.get("hidden.bias")?)?;
                 h = dropout(hidden.gelu_erf()?)?;

@@ -4,6 +4,7 @@ use candle_core::{Device, Result, Tensor};
 use half::slice::HalfFloatSliceExt;
 use serde::{Deserialize, Serialize};
 
+use crate::vectors::normalise;
 use crate::{Features, Params, Part};
 
 /// Keeps the slope of the square root finite at zero.
@@ -18,7 +19,7 @@ pub struct Projection {
 }
 
 impl Projection {
-    /// The part of each photo's features, as it is.
+    /// The part of each item's features. A direction comes at unit length, and a missing title as zeros.
     pub fn read(&self, photos: &[&Features], device: &Device) -> Result<Tensor> {
         self.read_from(self.part.extractor(), photos, device)
     }
@@ -27,9 +28,24 @@ impl Projection {
     pub(crate) fn read_from(&self, extractor: &str, photos: &[&Features], device: &Device) -> Result<Tensor> {
         let mut values = vec![0.0; photos.len() * self.part.width()];
         for (row, photo) in values.chunks_exact_mut(self.part.width()).zip(photos) {
+            if self.part == Part::Title && !Part::Title.is_in(photo) {
+                continue;
+            }
             self.part.within(extractor, photo)?.convert_to_f32_slice(row);
+            if self.part.is_direction() {
+                normalise(row);
+            }
         }
         Tensor::from_vec(values, (photos.len(), self.part.width()), device)
+    }
+
+    /// Subtracts `mean` from each row. A missing title stays at zero, as an average one would be.
+    pub(crate) fn centre(&self, rows: &Tensor, mean: &Tensor) -> Result<Tensor> {
+        if self.part != Part::Title {
+            return rows.broadcast_sub(mean);
+        }
+        let one_if_present = rows.sqr()?.sum_keepdim(1)?;
+        rows - one_if_present.broadcast_mul(&mean.unsqueeze(0)?)?
     }
 
     pub fn compress(&self, raw: &Tensor) -> Result<Tensor> {
@@ -64,8 +80,8 @@ impl InputMap {
     /// The same, given the `raw` values that each projection starts from.
     pub fn apply_to(&self, raw: impl Fn(&Projection) -> Result<Tensor>) -> Result<Tensor> {
         let project = |(at, projection): (usize, &Projection)| {
-            let centred =
-                projection.compress(&raw(projection)?)?.broadcast_sub(self.params.get(&format!("{at}.mean"))?)?;
+            let mean = self.params.get(&format!("{at}.mean"))?;
+            let centred = projection.centre(&projection.compress(&raw(projection)?)?, mean)?;
             let factor = self.params.get(&format!("{at}.factor"))?;
             if factor.rank() == 2 { centred.matmul(factor) } else { centred.broadcast_mul(factor) }
         };

@@ -3,7 +3,7 @@
 //! It reads no database and no index itself: callers hand it data through traits.
 
 mod backward;
-mod complements;
+pub mod classify;
 mod error;
 mod file;
 mod generators;
@@ -13,10 +13,13 @@ mod model;
 mod params;
 mod part;
 pub mod ranking;
+pub mod shop;
+mod steering;
 pub mod training;
 mod untrained;
+mod vectors;
+mod vocabulary;
 
-pub use complements::Complements;
 pub use error::{Error, Result};
 pub use generators::Generators;
 pub use goeswith_events::Features;
@@ -25,3 +28,5 @@ pub use metric::{Filters, METRIC_LAYERS, Merge, MetricNet};
 pub use model::{Calibration, Item, Model, Subject, Tower};
 pub use params::Params;
 pub use part::{Part, TUNED_EXTRACTOR};
+pub use steering::Steering;
+pub use vocabulary::Vocabulary;

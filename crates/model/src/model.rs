@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use candle_core::{Device, Tensor};
-use goeswith_events::{Attributes, Category, Distance, Embedding, Hit, ItemId, Point, Shape};
+use goeswith_events::{Attributes, Category, Distance, Embedding, Hit, ItemId, Kind, Point, Shape, description};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
 use serde::{Deserialize, Serialize};
 
-use crate::{Complements, Features, Generators, InputMap, MetricNet, Params, Result};
+use crate::vectors::{dot, squared_distance};
+use crate::{Features, Generators, InputMap, MetricNet, Params, Part, Result, Steering, Vocabulary};
 
 /// Items embedded at once, which bounds the memory that takes.
 const EMBEDDED_AT_ONCE: usize = 512;
@@ -19,6 +20,7 @@ const EMBEDDED_AT_ONCE: usize = 512;
 pub struct Subject<'a> {
     pub id: &'a ItemId,
     pub category: &'a Category,
+    pub attributes: &'a Attributes,
     pub features: &'a Features,
 }
 
@@ -27,20 +29,22 @@ pub struct Subject<'a> {
 pub struct Item {
     pub id: ItemId,
     pub category: Category,
+    pub kind: Option<Kind>,
     pub attributes: Attributes,
     pub features: Features,
 }
 
 impl Item {
     pub(crate) fn to_hit(&self, embedding: Embedding) -> Hit {
-        let point = Point { category: self.category.clone(), attributes: self.attributes.clone(), embedding };
+        let point =
+            Point { category: self.category.clone(), kind: self.kind, attributes: self.attributes.clone(), embedding };
         Hit { id: self.id.clone(), point }
     }
 }
 
 impl<'a> From<&'a Item> for Subject<'a> {
     fn from(item: &'a Item) -> Self {
-        Self { id: &item.id, category: &item.category, features: &item.features }
+        Self { id: &item.id, category: &item.category, attributes: &item.attributes, features: &item.features }
     }
 }
 
@@ -72,7 +76,17 @@ pub struct Model {
     pub style_weight: f32,
     pub metric_weight: f32,
     pub calibration: Calibration,
-    pub complements: Complements,
+    #[serde(default)]
+    pub vocabulary: Vocabulary,
+    /// Without it, words cannot steer a query.
+    #[serde(default)]
+    pub steering: Option<Steering>,
+    /// In log-odds, how far a default page holds back each item that would be on too many.
+    #[serde(default)]
+    pub exposure: BTreeMap<ItemId, f32>,
+    /// Whether it has learned from no outfit.
+    #[serde(default)]
+    pub is_prior: bool,
 }
 
 impl Model {
@@ -86,7 +100,10 @@ impl Model {
             style_weight: 1.0,
             metric_weight: 0.0,
             calibration: Calibration { slope: 4.0, offset: -2.0 },
-            complements: Complements::default(),
+            vocabulary: Vocabulary::default(),
+            steering: None,
+            exposure: BTreeMap::new(),
+            is_prior: false,
         }
     }
 
@@ -107,7 +124,26 @@ impl Model {
         if let Some(metric) = self.reranker() {
             names.extend(metric.input.projections.iter().map(|projection| metric.extractor_of(projection)));
         }
+        names.remove(Part::Words.extractor());
         names.into_iter().collect()
+    }
+
+    /// All that it reads of an item's `attributes`. The item's vectors do not change unless this does, or the photo
+    /// or the category.
+    pub fn words_read(&self, attributes: &Attributes) -> String {
+        let mut projections = self.towers.iter().flat_map(|tower| &tower.input.projections);
+        let mut words = String::from_iter(self.vocabulary.indices(attributes).iter().map(|index| format!("\n{index}")));
+        if projections.any(|projection| projection.part == Part::Title)
+            && let Some(title) = description::title(attributes)
+        {
+            words += &format!("\n\n{title}");
+        }
+        words
+    }
+
+    /// What one unit of raw score is in log-odds.
+    pub(crate) fn slope(&self) -> f32 {
+        self.calibration.slope as f32
     }
 
     pub fn shape(&self) -> Shape {
@@ -132,7 +168,9 @@ impl Model {
         let mut embeddings = vec![Embedding::default(); subjects.len()];
         for indices in order.chunks(EMBEDDED_AT_ONCE) {
             let sorted = Vec::from_iter(indices.iter().map(|&at| subjects[at]));
-            let photos = Vec::from_iter(sorted.iter().map(|subject| subject.features));
+            let with_words = |subject: &Subject| self.vocabulary.add_to(subject.features.clone(), subject.attributes);
+            let features = Vec::from_iter(sorted.iter().map(with_words));
+            let photos = Vec::from_iter(&features);
             let categories = Vec::from_iter(sorted.iter().map(|subject| subject.category));
             let styles =
                 self.towers.iter().map(|tower| tower.styles(&photos, &categories)).collect::<Result<Vec<_>>>()?;
@@ -164,8 +202,8 @@ impl Model {
     /// The first stage of the score, which the index ranks by.
     pub fn similarity(&self, query: &Embedding, other: &Embedding) -> f32 {
         match self.distance {
-            Distance::Dot => sum_of(&query.style, &other.style, |a, b| a * b),
-            Distance::Euclid => -sum_of(&query.style, &other.style, |a, b| (a - b) * (a - b)),
+            Distance::Dot => dot(&query.style, &other.style),
+            Distance::Euclid => -squared_distance(&query.style, &other.style),
         }
     }
 
@@ -184,14 +222,6 @@ impl Model {
     /// A raw score as a number from 0 to 1, in the same order.
     pub fn calibrate(&self, raw: f32) -> f64 {
         1.0 / (1.0 + (-self.calibration.slope * f64::from(raw) - self.calibration.offset).exp())
-    }
-
-    /// Those of `all` categories that are worn with the `basket`'s.
-    pub fn complements(&self, basket: &BTreeSet<&Category>, mut all: Vec<Category>) -> Vec<Category> {
-        all.retain(|other| {
-            !basket.contains(other) && basket.iter().all(|worn| self.complements.go_together(worn, other))
-        });
-        all
     }
 
     pub fn require_finite(&self) -> Result<()> {
@@ -233,17 +263,8 @@ impl Model {
 
 impl Tower {
     /// The rows come sorted by category.
-    fn styles(&self, photos: &[&Features], categories: &[&Category]) -> Result<Tensor> {
+    pub(crate) fn styles(&self, photos: &[&Features], categories: &[&Category]) -> Result<Tensor> {
         let styles = self.generators.forward(&self.input.apply(photos)?, categories, &mut Ok)?;
         Ok((styles * f64::from(self.weight.sqrt()))?)
     }
-}
-
-/// Sums in eight lanes, which the compiler can keep in vector registers.
-fn sum_of(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let (a_lanes, a_rest) = a.as_chunks::<8>();
-    let (b_lanes, b_rest) = b.as_chunks::<8>();
-    let add = |sums: [f32; 8], (a, b): (&[f32; 8], &[f32; 8])| std::array::from_fn(|at| sums[at] + term(a[at], b[at]));
-    let sums = a_lanes.iter().zip(b_lanes).fold([0.0; 8], add);
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b))).sum()
 }

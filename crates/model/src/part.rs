@@ -23,6 +23,14 @@ pub enum Part {
     /// The colours of the pixels that differ from the backdrop.
     GarmentColour,
     FrameColour,
+    /// SigLIP 2's vector for the photo, which can be compared with a text's.
+    Pooled,
+    /// The means of SigLIP 2's tokens at three depths.
+    Depths,
+    /// SigLIP 2's vector for the title. An item may have none.
+    Title,
+    /// Which words of the model's vocabulary the item has. They are never stored.
+    Words,
 }
 
 impl Part {
@@ -34,11 +42,29 @@ impl Part {
             Self::Conv5 => ("vgg16", 6016..6528),
             Self::GarmentColour => ("colour", 0..512),
             Self::FrameColour => ("colour", 512..1024),
+            Self::Pooled => ("siglip2", 0..768),
+            Self::Depths => ("siglip2", 768..3072),
+            Self::Title => ("siglip2-title", 0..768),
+            Self::Words => ("words", 0..1024),
         }
     }
 
     pub fn extractor(self) -> &'static str {
         self.location().0
+    }
+
+    /// Whether its values are counts or come from a ReLU, so that their square roots are better spread.
+    pub(crate) fn is_skewed(self) -> bool {
+        matches!(self, Self::Blocks | Self::Conv5 | Self::GarmentColour | Self::FrameColour)
+    }
+
+    /// Whether only its direction has a meaning.
+    pub(crate) fn is_direction(self) -> bool {
+        matches!(self, Self::Pooled | Self::Title)
+    }
+
+    pub fn is_in(self, features: &Features) -> bool {
+        features.get(self.extractor()).is_some()
     }
 
     pub fn width(self) -> usize {

@@ -35,7 +35,12 @@ impl Model {
         project(Part::Conv5, APPEARANCE_WIDTH, signs.collect())?;
         let generators =
             Generators { categories: Vec::new(), width: input.width(), unit_length: true, params: Params::default() };
-        Ok(Self::new(input, generators, Distance::Dot))
+        Ok(Self { is_prior: true, ..Self::new(input, generators, Distance::Dot) })
+    }
+
+    /// Whether it has learned from outfits. Model 0 of format 1 does not say so itself, but has no generator.
+    pub fn is_trained(&self) -> bool {
+        !self.is_prior && self.towers.iter().any(|tower| !tower.generators.params.is_empty())
     }
 }
 

@@ -8,7 +8,7 @@ use crate::photo::FRAME_VERSION;
 use crate::{Extractor, Frame, Registration, Result, SIDE};
 
 pub const REGISTRATION: Registration =
-    Registration { name: "colour", download: |_| None, load: |_, _, _| Ok(Arc::new(Colour)) };
+    Registration { name: "colour", is_on: |_| true, download: |_| None, load: |_, _, _| Ok(Arc::new(Colour)) };
 
 const COLOUR_BINS: usize = 8 * 8 * 8;
 

@@ -44,6 +44,7 @@ type Load = fn(Option<&Path>, &Settings, &Compute) -> Result<Arc<dyn Extractor>>
 pub struct Registration {
     /// Its features are stored under this name.
     pub name: &'static str,
+    pub is_on: fn(&Settings) -> bool,
     /// The file that must be downloaded before it can be loaded with these settings.
     pub download: fn(&Settings) -> Option<&'static Download>,
     pub load: Load,

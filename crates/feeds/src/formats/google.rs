@@ -61,7 +61,7 @@ fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
         Vec::from_iter(["product_type", "google_product_category"].iter().filter_map(|name| cells.get(&[name])));
     let text = ItemText { types, title: cells.get(&["title"]).unwrap_or_default(), tags: Vec::new() };
     text.infer_wearer(&mut attributes);
-    upsert(cells.require(&["id"])?, &text.infer_category(rules)?, cells.require(&["image_link"])?, None, attributes)
+    upsert(cells.require(&["id"])?, &text, rules, cells.require(&["image_link"])?, None, attributes)
 }
 
 fn can_be_ordered(availability: &str) -> Result<bool, String> {

@@ -14,7 +14,7 @@ pub const FORMAT: Format = Format {
     contents: Contents::Items,
     table: Some(TableFormat {
         standard_header: Some(&["id", "category", "image"]),
-        headers: &[&["id", "title|name", "image"]],
+        headers: &[&["id", "image"]],
         groups_rows: false,
         allows_repeated_columns: false,
         read: |table, source, _| Ok(source.one_item_per_record(table.records(), item)),
@@ -47,7 +47,7 @@ fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
         && let Some(title) = cells.get(&["title", "name"])
     {
         let text = ItemText { types: Vec::from_iter(cells.get(&["type"])), title, tags: Vec::new() };
-        fields.insert("category".into(), text.infer_category(rules)?.into());
+        text.infer_category(rules, &mut fields);
     }
     fields.insert("attributes".into(), attributes.into());
     Event::from_fields(fields)

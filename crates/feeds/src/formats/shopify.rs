@@ -220,7 +220,7 @@ impl Product {
         text.infer_wearer(&mut attributes);
         let is_active = !main.is(&["status"], &["archived", "unlisted"]) && !main.is(PUBLISHED, &["false"]);
         let photo = self.photo(colour, variants).ok_or_else(|| format!("{:?} has no photo", text.title))?;
-        let mut event = upsert(id, &text.infer_category(&source.rules)?, photo, Some(is_active), attributes)?;
+        let mut event = upsert(id, &text, &source.rules, photo, Some(is_active), attributes)?;
         // `size` lists the sizes in stock. Without quantities, the sizes that the catalog has are the better guess.
         if is_stock_unknown && let Event::ItemUpsert(upsert) = &mut event {
             upsert.keep.push("size".to_owned());

@@ -75,9 +75,8 @@ impl Mapping {
     /// Checks the settings against each other. The error says what to change.
     pub fn check(&self) -> Result<(), String> {
         let Self { records, id, key, category, image, active, time, deleted, attributes, .. } = self;
-        let has_category = !category.is_empty() || attributes.contains_key("title");
-        if *records == RecordKind::Upserts && (image.is_empty() || !has_category) {
-            return Err("upserts need image, and category or attributes.title".to_owned());
+        if *records == RecordKind::Upserts && image.is_empty() {
+            return Err("upserts need image".to_owned());
         }
         let all = [id, key, category, image, active, time, deleted].into_iter().chain(attributes.values());
         for pointer in all.flat_map(|pointers| &pointers.0) {

@@ -131,7 +131,7 @@ impl Mapping {
         let (attributes, unavailable) = self.attributes_in(record);
         let category = given(&self.category);
 
-        // An upsert needs a photo and a category, so an update that lacks one can only be a patch.
+        // An upsert would replace the photo and the category, so an update that does not know one is a patch.
         let lacks_category = category.is_none() && (is_unavailable(&self.category) || unavailable.contains(&"title"));
         let is_upsert = self.records == RecordKind::Upserts && !lacks_category && !is_unavailable(&self.image);
 
@@ -146,7 +146,7 @@ impl Mapping {
             fields.insert("category".into(), text(category).trim().into());
         } else if is_upsert {
             let title = attributes.get("title").and_then(Value::as_str).unwrap_or_default();
-            fields.insert("category".into(), ItemText { title, ..ItemText::default() }.infer_category(rules)?.into());
+            ItemText { title, ..ItemText::default() }.infer_category(rules, &mut fields);
         }
         if self.records == RecordKind::Patches && fields.is_empty() && attributes.is_empty() && unavailable.is_empty() {
             return Err("none of the mapping's pointers finds anything to change in the record".to_owned());

@@ -8,7 +8,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::convert;
-use crate::payload::{self, ATTRIBUTES, Payload, SOURCE, TRAITS};
+use crate::payload::{self, ATTRIBUTES, KIND, Payload, SOURCE, TRAITS};
 use crate::{Error, Result, Update};
 
 /// The payload of each of these points that exists.
@@ -62,9 +62,9 @@ fn operation(id: Uuid, old: &Payload, new: Payload) -> PayloadOps {
 
 /// The attributes that differ, if merging them into `old` gives `new`.
 ///
-/// It does not if the traits differ too. Nor if an attribute is removed or null, which a merge cannot tell apart.
+/// It does not if the traits or the kind differ too. Nor if an attribute is removed or null, which a merge cannot tell apart.
 fn attributes_to_merge(old: &Payload, new: &Payload) -> Option<Attributes> {
-    if old.get(TRAITS) != new.get(TRAITS) {
+    if old.get(TRAITS) != new.get(TRAITS) || old.get(KIND) != new.get(KIND) {
         return None;
     }
     let old = old.get(ATTRIBUTES)?.as_object()?;

@@ -307,7 +307,8 @@ mod tests {
     fn update(change: i64) -> Update {
         let category = Category::new("tops").unwrap();
         let content = Content {
-            source: VectorSource::new(&category, "photo"),
+            source: VectorSource::new(&category, "photo", ""),
+            kind: None,
             category,
             attributes: Default::default(),
             embedding: Some(Embedding { style: vec![1.0, 0.0], detail: Vec::new() }),

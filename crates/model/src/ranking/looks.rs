@@ -1,40 +1,32 @@
 //! Runs the stages for whole looks: the shop's own, and then composed ones.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use goeswith_events::{Bounds, Category, Condition, Field, Hit, ItemId, OutfitId, point_id};
+use goeswith_events::{Bounds, Category, Condition, Field, Hit, ItemId, Kind, OutfitId, point_id};
 
 use super::Query;
+use super::matches::SPARE_LINKED;
 use super::present::{Look, Presenter};
 use super::price::{self, HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use super::retrieve::{self, PointSource};
-use super::select::CategorySets;
 use super::select::looks::{Composer, LookCandidates};
-use super::select::slots::{GUESSED_SLOTS, guess_slots};
+use super::select::rounds;
+use crate::shop::{LookPlan, Section};
 
 /// The most items that a look is given, and the most that it adds.
 pub const MAX_PIECES: usize = 10;
 pub const CANDIDATES_IN_SLOT: usize = 16;
 
 pub struct LookOptions {
-    /// The category of each piece to add. If it is empty, the shop's outfits decide.
+    /// The category of each piece to add. If it is empty, the table of kinds and the shop's outfits decide.
     pub slots: Vec<Category>,
     pub limit: usize,
     /// For the pieces that are added, from [`Query::restrict_to_total`].
     pub budget: Option<f64>,
-}
-
-/// What the catalog knows of how the shop dresses people.
-#[derive(Default)]
-pub struct ShopOutfits {
     /// The curated outfits that have the basket's first item.
-    pub with_basket: Vec<(OutfitId, Vec<ItemId>)>,
-    /// Needed only if no slots are named.
-    pub category_sets: Arc<CategorySets>,
-    /// Needed only if [`Query::must_guess_slots`].
-    pub categories: Vec<Category>,
+    pub outfits: Vec<(OutfitId, Vec<ItemId>)>,
 }
 
 impl Query {
@@ -51,16 +43,22 @@ impl Query {
         &self,
         source: &S,
         options: LookOptions,
-        shop: ShopOutfits,
         presenter: &Presenter,
     ) -> Result<Vec<Look>, S::Error> {
-        let LookOptions { slots, limit, budget } = options;
-        let slot_lists = if slots.is_empty() { self.default_slots(source, &shop).await? } else { vec![slots.clone()] };
+        let LookOptions { slots, limit, budget, outfits } = options;
+        if self.basket.iter().any(is_not_apparel) {
+            return Ok(Vec::new());
+        }
+        let plans = if slots.is_empty() {
+            self.shop.profile.look_plans(&self.worn())
+        } else {
+            vec![LookPlan { required: slots.iter().cloned().map(Section::named).collect(), extras: Vec::new() }]
+        };
         let candidates = LookCandidates {
-            outfits: self.own_looks(source, shop.with_basket, &slots).await?,
-            pieces: self.pieces_for(source, &slot_lists, budget).await?,
-            slot_lists,
-            needs_every_slot: !slots.is_empty(),
+            outfits: self.own_looks(source, outfits, &slots).await?,
+            pieces: self.pieces_for(source, &plans, budget).await?,
+            plans,
+            has_named_slots: !slots.is_empty(),
         };
         let composer = Composer::new(self, budget);
         // If the request is cancelled, this future and the `Arc` are dropped, and the composer stops.
@@ -70,31 +68,6 @@ impl Query {
         let chosen = source.compute(move || composer.choose(candidates, limit, is_cancelled)).await?;
         drop(caller_alive);
         Ok(chosen.into_iter().map(|look| presenter.look(&self.model, look)).collect())
-    }
-
-    /// Whether none of the shop's outfits completes this basket.
-    pub fn must_guess_slots(&self, category_sets: &CategorySets) -> bool {
-        category_sets.usual_slots(&self.worn_categories(), &self.model.complements).is_empty()
-    }
-
-    fn worn_categories(&self) -> BTreeSet<Category> {
-        self.basket.iter().map(|hit| hit.point.category.clone()).collect()
-    }
-
-    async fn default_slots<S: PointSource>(
-        &self,
-        source: &S,
-        shop: &ShopOutfits,
-    ) -> Result<Vec<Vec<Category>>, S::Error> {
-        let worn = self.worn_categories();
-        let usual = shop.category_sets.usual_slots(&worn, &self.model.complements);
-        if !usual.is_empty() {
-            return Ok(usual);
-        }
-        let others = self.complements(shop.categories.clone());
-        let best = self.page(source, &others, others.len().min(4 * GUESSED_SLOTS), 0).await?;
-        let ranked = best.into_iter().map(|found| found.hit.point.category).collect();
-        Ok(vec![guess_slots(&worn, ranked, &self.model.complements)])
     }
 
     /// The other pieces of each outfit that has the whole basket and fills the `slots`, if all may be shown.
@@ -115,9 +88,9 @@ impl Query {
         let mut looks = Vec::new();
         for (outfit, items) in outfits {
             let pieces = items.iter().map(|id| allowed.get(id).map(|&hit| hit.clone())).collect::<Option<Vec<_>>>();
-            if let Some(pieces) = pieces
-                && (slots.is_empty() || fills(&pieces, slots))
-            {
+            let Some(mut pieces) = pieces else { continue };
+            pieces.retain(|piece| !is_not_apparel(piece));
+            if !pieces.is_empty() && (slots.is_empty() || fills(&pieces, slots)) {
                 looks.push((outfit, pieces));
             }
         }
@@ -128,49 +101,65 @@ impl Query {
     async fn pieces_for<S: PointSource>(
         &self,
         source: &S,
-        slot_lists: &[Vec<Category>],
+        plans: &[LookPlan],
         budget: Option<f64>,
     ) -> Result<Vec<Hit>, S::Error> {
-        let slots: BTreeSet<&Category> = slot_lists.iter().flatten().collect();
+        let mut sections = Vec::from_iter(plans.iter().flat_map(|plan| plan.required.iter().chain(&plan.extras)));
+        sections.sort_by_key(|section| &section.slot);
+        sections.dedup();
+        let linked = self.linked(source, None, SPARE_LINKED).await?.into_iter().map(|own| own.hit);
+        let mut found = Vec::from_iter(linked.filter(|hit| !is_not_apparel(hit)));
         let Some(budget) = budget else {
-            return self.best_up_to(source, slots.into_iter().map(|slot| (slot, None)).collect()).await;
+            found.extend(self.best_up_to(source, sections.into_iter().map(|section| (section, None)).collect()).await?);
+            return Ok(found);
         };
-        let most_slots = slot_lists.iter().map(Vec::len).max().unwrap_or(1) as f64;
+        let most_slots = plans.iter().map(|plan| plan.required.len() + plan.extras.len()).max().unwrap_or(1) as f64;
         let mut shares = Vec::new();
-        for slot in slots {
-            shares.extend([1.0, most_slots, 2.0 * most_slots].map(|parts| (slot, Some(budget / parts))));
+        for section in sections {
+            shares.extend([1.0, most_slots, 2.0 * most_slots].map(|parts| (section, Some(budget / parts))));
         }
-        let mut found = self.best_up_to(source, shares).await?;
+        found.extend(self.best_up_to(source, shares).await?);
         // Then those that leave just enough for the cheapest that the other slots have shown.
-        let lowest_price = |slot: &Category| {
-            found.iter().filter(|hit| hit.point.category == *slot).filter_map(price).reduce(f64::min).unwrap_or(0.0)
+        let lowest_price = |section: &Section| {
+            found.iter().filter(|hit| section.has(&hit.point)).filter_map(price).reduce(f64::min).unwrap_or(0.0)
         };
         let mut ceilings = Vec::new();
-        for slots in slot_lists {
-            let spare = budget - slots.iter().map(lowest_price).sum::<f64>();
-            ceilings.extend(slots.iter().map(|slot| (slot, Some(lowest_price(slot) + spare + HALF_A_CENT))));
+        for LookPlan { required, .. } in plans {
+            let spare = budget - required.iter().map(lowest_price).sum::<f64>();
+            ceilings
+                .extend(required.iter().map(|section| (section, Some(lowest_price(section) + spare + HALF_A_CENT))));
         }
         found.extend(self.best_up_to(source, ceilings).await?);
         Ok(found)
     }
 
-    /// The best of each category, at up to its price.
+    /// The best of each section, at up to its price.
     async fn best_up_to<S: PointSource>(
         &self,
         source: &S,
-        ceilings: Vec<(&Category, Option<f64>)>,
+        ceilings: Vec<(&Section, Option<f64>)>,
     ) -> Result<Vec<Hit>, S::Error> {
         let mut searches = Vec::new();
-        for (slot, ceiling) in ceilings {
+        for (section, ceiling) in ceilings {
             let mut query = self.clone();
+            query.conditions.push(!Condition::Text(Field::Kind, vec![Kind::NOT_APPAREL.name().to_owned()]));
             if ceiling.is_some() {
                 let price = Field::attribute(&["price"]).expect("a plain name");
                 query.conditions.push(Condition::Number(price, Bounds { lte: ceiling, ..Bounds::default() }));
             }
-            searches.push(async move { query.page(source, std::slice::from_ref(slot), CANDIDATES_IN_SLOT, 0).await });
+            searches.push(async move { query.nearest_in(source, section, &[], CANDIDATES_IN_SLOT).await });
         }
-        Ok(try_join_all(searches).await?.into_iter().flatten().map(|found| found.hit).collect())
+        let mut best = Vec::new();
+        for (mut candidates, _) in try_join_all(searches).await? {
+            rounds::sort(&mut candidates);
+            best.extend(candidates.into_iter().rev().take(CANDIDATES_IN_SLOT).map(|candidate| candidate.hit));
+        }
+        Ok(best)
     }
+}
+
+fn is_not_apparel(hit: &Hit) -> bool {
+    hit.point.kind == Some(Kind::NOT_APPAREL)
 }
 
 fn fills(pieces: &[Hit], slots: &[Category]) -> bool {

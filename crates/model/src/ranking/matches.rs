@@ -1,26 +1,23 @@
-//! Runs the stages for a page of matches.
+//! Runs the stages for the matches in categories that a request names.
 
 use futures::future::try_join_all;
-use goeswith_events::Category;
+use goeswith_events::{Category, Condition, Field, Hit};
 
 use super::Query;
 use super::present::{Match, Presenter};
 use super::retrieve::{self, Cursor, PointSource};
 use super::score::{self, Candidate};
-use super::select::page::{Page, Queue};
+use super::select::rounds::{self, Page, Queue};
 
 /// The most searches that one round of a query makes.
 pub const MAX_SEARCHES: usize = 100;
 /// Work that has begun cannot be called off, so it comes in parts.
 const PAIRS_AT_ONCE: usize = 2048;
+/// How many more of the shop's own pairs are scored than could be shown.
+pub(super) const SPARE_LINKED: usize = 40;
 
 impl Query {
-    /// Those of `all` categories that are worn with the basket's.
-    pub fn complements(&self, all: Vec<Category>) -> Vec<Category> {
-        self.model.complements(&self.basket.iter().map(|hit| &hit.point.category).collect(), all)
-    }
-
-    /// Up to `limit` matches, interleaved across the `categories`.
+    /// Up to `limit` matches, interleaved across the `categories`. With none, it is the default page.
     pub async fn matches<S: PointSource>(
         &self,
         source: &S,
@@ -28,27 +25,35 @@ impl Query {
         limit: usize,
         presenter: &Presenter,
     ) -> Result<Vec<Match>, S::Error> {
-        let depth = retrieve::rerank_depth(&self.model, self.basket.len(), categories.len().min(MAX_SEARCHES));
-        let page = self.page(source, categories, limit, depth).await?;
-        Ok(page.iter().map(|chosen| presenter.item(&self.model, &chosen.hit, chosen.score)).collect())
+        let chosen = match categories {
+            [] => self.default_page(source, limit).await?,
+            _ => self.interleaved(source, categories, limit).await?,
+        };
+        Ok(chosen.iter().map(|chosen| presenter.item(&self.model, &chosen.hit, chosen.score, chosen.source)).collect())
     }
 
-    /// The re-ranker may go `depth` candidates farther down each category than it does at first.
-    pub(super) async fn page<S: PointSource>(
+    async fn interleaved<S: PointSource>(
         &self,
         source: &S,
         categories: &[Category],
         limit: usize,
-        depth: usize,
     ) -> Result<Vec<Candidate>, S::Error> {
+        let depth = retrieve::rerank_depth(&self.model, self.basket.len(), categories.len().min(MAX_SEARCHES));
+        let within = Condition::Text(Field::Category, categories.iter().map(Category::to_string).collect());
+        let linked = self.linked(source, Some(within), limit + SPARE_LINKED * categories.len().min(4)).await?;
         let mut queues = Queue::for_categories(categories);
         let mut page = Page::default();
         while page.chosen.len() < limit && !queues.is_empty() {
             let wanted = (limit - page.chosen.len()).div_ceil(queues.len());
             let mut refills = Vec::new();
             for queue in queues.iter_mut().filter(|queue| queue.waiting.is_empty()) {
-                let search = retrieve::search_for(self, &queue.categories, &page.chosen, wanted);
-                refills.push(self.refill(source, queue, Cursor::new(search, depth), wanted));
+                let cursor = Cursor::new(retrieve::search_for(self, &[queue.condition()], &page.chosen, wanted), depth);
+                let is_open = |own: &&Candidate| {
+                    queue.categories.iter().any(|name| name == own.hit.point.category.as_str())
+                        && page.chosen.iter().all(|chosen| chosen.hit.id != own.hit.id)
+                };
+                let linked = Vec::from_iter(linked.iter().filter(is_open));
+                refills.push(self.refill(source, queue, cursor, wanted, linked));
             }
             try_join_all(refills).await?;
             page.take_round(&mut queues);
@@ -64,19 +69,52 @@ impl Query {
         queue: &mut Queue,
         mut cursor: Cursor,
         wanted: usize,
+        mut linked: Vec<&Candidate>,
     ) -> Result<(), S::Error> {
         while score::may_be_beaten(&queue.waiting, wanted)
-            && let Some(mut hits) = cursor.next_batch(source).await?
+            && let Some(hits) = cursor.next_batch(source).await?
         {
-            while !hits.is_empty() {
-                let part = hits.split_off(hits.len().saturating_sub(PAIRS_AT_ONCE / self.basket.len()));
-                let model = self.model.clone();
-                let basket = self.basket.clone();
-                let one_per_group = self.wearer.group;
-                queue.add(source.compute(move || score::candidates(&model, &basket, part, one_per_group)).await?);
-            }
+            queue.waiting.extend(self.score(source, hits).await?);
+            rounds::sort(&mut queue.waiting);
         }
         queue.may_have_more = cursor.may_have_more();
+        // One that scores below all of these waits for the next refill, which may find better.
+        let worst = queue.waiting.first().map_or(f32::MAX, |worst| worst.score);
+        linked.retain(|own| own.score >= worst);
+        add_new(&mut queue.waiting, linked);
+        rounds::sort(&mut queue.waiting);
         Ok(())
+    }
+
+    /// The scored candidates that the shop's own pairs lead to.
+    pub(super) async fn linked<S: PointSource>(
+        &self,
+        source: &S,
+        within: Option<Condition>,
+        wanted: usize,
+    ) -> Result<Vec<Candidate>, S::Error> {
+        self.score(source, retrieve::linked(source, self, within, wanted).await?).await
+    }
+
+    pub(super) async fn score<S: PointSource>(
+        &self,
+        source: &S,
+        mut hits: Vec<Hit>,
+    ) -> Result<Vec<Candidate>, S::Error> {
+        let mut candidates = Vec::new();
+        while !hits.is_empty() {
+            let part = hits.split_off(hits.len().saturating_sub(PAIRS_AT_ONCE / self.basket.len()));
+            let query = self.clone();
+            candidates.extend(source.compute(move || score::candidates(&query, part)).await?);
+        }
+        Ok(candidates)
+    }
+}
+
+pub(super) fn add_new<'a>(candidates: &mut Vec<Candidate>, more: impl IntoIterator<Item = &'a Candidate>) {
+    for next in more {
+        if candidates.iter().all(|known| known.hit.id != next.hit.id) {
+            candidates.push(next.clone());
+        }
     }
 }

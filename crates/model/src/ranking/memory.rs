@@ -30,6 +30,7 @@ impl Entry<'_> {
         let payload = Payload {
             point_id: self.point_id,
             category: &point.category,
+            kind: point.kind,
             traits: &self.traits,
             attributes: &point.attributes,
         };

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`resolve`] | Finds the point of each item in the basket |
 //! | [`restrict`] | Turns the rules and the request's filter into conditions |
-//! | [`retrieve`] | Fetches the nearest candidates that meet them |
+//! | [`retrieve`] | Fetches the candidates that meet them: the nearest, and the shop's own pairs |
 //! | [`score`] | Gives each candidate the model's whole score |
 //! | [`select`] | Chooses the page or the looks |
 //! | [`present`] | Keeps what a reply may show |
@@ -13,6 +13,7 @@ mod looks;
 mod matches;
 mod memory;
 mod options;
+mod page;
 pub mod present;
 mod price;
 pub mod resolve;
@@ -21,15 +22,17 @@ pub mod retrieve;
 pub mod score;
 pub mod select;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use goeswith_events::{Condition, Embedding, Hit, ItemId, WearerRules};
 
-pub use self::looks::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES, ShopOutfits};
+pub use self::looks::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES};
 pub use self::matches::MAX_SEARCHES;
 pub use self::memory::MemorySource;
 pub use self::options::{QueryOptions, Rules};
 pub use self::restrict::filter;
+use crate::shop::{Class, Links, Shop};
 use crate::{Error, Model};
 
 /// Says where the arithmetic of a query runs.
@@ -46,7 +49,10 @@ pub trait Executor: Sync {
 #[derive(Clone)]
 pub struct Query {
     model: Arc<Model>,
+    shop: Shop,
     basket: Arc<[Hit]>,
+    /// For each item of the basket.
+    links: Arc<[Links]>,
     conditions: Vec<Condition>,
     wearer: WearerRules,
 }
@@ -57,12 +63,27 @@ impl Query {
     /// The error says what is wrong with the options.
     pub fn new(
         model: Arc<Model>,
+        shop: Shop,
         requested: &[ItemId],
         basket: Vec<Hit>,
         options: &QueryOptions,
     ) -> Result<Self, String> {
         let conditions = restrict::conditions(&restrict::Input { requested, basket: &basket, options })?;
-        Ok(Self { model, basket: basket.into(), conditions, wearer: options.wearer_rules() })
+        let links = basket.iter().map(|hit| shop.pairs.links_of(&hit.id)).collect();
+        Ok(Self { model, shop, basket: basket.into(), links, conditions, wearer: options.wearer_rules() })
+    }
+
+    /// Favours the items that some words describe. `text` is the vector of their [`crate::Steering::prompt`].
+    pub fn steer(&mut self, text: Vec<f32>) -> Result<(), Error> {
+        let shift = self.model.shift_towards(text)?;
+        for hit in Arc::make_mut(&mut self.basket) {
+            hit.point.embedding.style.iter_mut().zip(&shift).for_each(|(value, shift)| *value += shift);
+        }
+        Ok(())
+    }
+
+    fn worn(&self) -> BTreeSet<Class> {
+        self.basket.iter().map(|hit| Class::of(&hit.point)).collect()
     }
 
     /// What every candidate must meet.

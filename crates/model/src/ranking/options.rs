@@ -11,6 +11,8 @@ pub struct QueryOptions {
     /// Attributes, by dotted path, that a candidate must share with the basket.
     pub same: Vec<String>,
     pub rules: Rules,
+    /// Words that steer the reply.
+    pub text: Option<String>,
     /// In place of the live model.
     pub model: Option<ModelNumber>,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use goeswith_events::attributes::{leaf, set_leaf};
-use goeswith_events::{Attributes, Category, Hit, ItemId, OutfitId};
+use goeswith_events::{Attributes, Category, Hit, ItemId, OutfitId, Source};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -17,8 +17,23 @@ pub struct Match {
     pub category: Category,
     /// From 0 to 1.
     pub score: f64,
+    pub reason: Reason,
     #[schema(value_type = Object)]
     pub attributes: Attributes,
+}
+
+/// Why an item is in a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// One of the shop's curated outfits has it with a query item.
+    Outfit,
+    /// Customers buy it with a query item more often than chance would have it.
+    Orders,
+    /// A model that has learned from the shop's outfits chose it.
+    Model,
+    /// A model that has seen no outfit chose it.
+    Prior,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -56,19 +71,27 @@ impl Presenter {
         public
     }
 
-    pub(super) fn item(&self, model: &Model, hit: &Hit, raw_score: f32) -> Match {
+    pub(super) fn item(&self, model: &Model, hit: &Hit, raw_score: f32, source: Option<Source>) -> Match {
+        let reason = match source {
+            Some(Source::Curated) => Reason::Outfit,
+            Some(Source::Order) => Reason::Orders,
+            None if model.is_trained() => Reason::Model,
+            None => Reason::Prior,
+        };
         Match {
             id: hit.id.clone(),
             category: hit.point.category.clone(),
             score: model.calibrate(raw_score),
+            reason,
             attributes: self.public(&hit.point.attributes),
         }
     }
 
     pub(super) fn look(&self, model: &Model, look: ChosenLook) -> Look {
-        let items = Vec::from_iter(look.pieces.iter().map(|(hit, score)| self.item(model, hit, *score)));
+        let items =
+            Vec::from_iter(look.pieces.iter().map(|piece| self.item(model, &piece.hit, piece.score, piece.source)));
         let total = items.iter().map(|item| item.attributes.get("price")?.as_f64()).sum::<Option<f64>>();
-        let adds_up = share_a_currency(look.pieces.iter().map(|(hit, _)| hit));
+        let adds_up = share_a_currency(look.pieces.iter().map(|piece| &piece.hit));
         let price = if adds_up { total.map(|total| (total * 100.0).round() / 100.0) } else { None };
         Look { outfit: look.outfit, score: model.calibrate(look.score), price, items }
     }

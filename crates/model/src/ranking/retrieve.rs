@@ -1,4 +1,6 @@
-//! Stage 3: the nearest candidates that meet a query's conditions.
+//! Stage 3: the candidates that meet a query's conditions, which are the nearest and the shop's own pairs.
+
+use std::collections::HashSet;
 
 use goeswith_events::{Condition, Field, Hit, Search, point_id};
 use uuid::Uuid;
@@ -6,6 +8,7 @@ use uuid::Uuid;
 use super::score::Candidate;
 use super::{Executor, Query};
 use crate::Model;
+use crate::shop::Links;
 
 /// The engine can come up a few points short while it is being written to.
 const SPARE_CANDIDATES: usize = 4;
@@ -13,6 +16,8 @@ const SPARE_CANDIDATES: usize = 4;
 const MAX_FURTHER_CANDIDATES: usize = 800;
 /// For all of one query's further candidates, with every item of its basket.
 const MAX_FURTHER_PAIRS: usize = 100_000;
+/// How many of the items that the shop's pairs lead to are looked up.
+const MAX_LINKED: usize = 1024;
 
 /// An index of one model's points.
 pub trait PointSource: Executor {
@@ -31,10 +36,10 @@ pub(super) fn rerank_depth(model: &Model, basket_size: usize, searches: usize) -
     MAX_FURTHER_CANDIDATES.min(MAX_FURTHER_PAIRS / (basket_size * searches.max(1)))
 }
 
-/// The first search for `wanted` more items of the `categories`, beside those that are `chosen` already.
-pub(super) fn search_for(query: &Query, categories: &[String], chosen: &[Candidate], wanted: usize) -> Search {
+/// The first search for `wanted` more items that meet `within`, beside those that are `chosen` already.
+pub(super) fn search_for(query: &Query, within: &[Condition], chosen: &[Candidate], wanted: usize) -> Search {
     let mut conditions = query.conditions.clone();
-    conditions.push(Condition::Text(Field::Category, categories.to_vec()));
+    conditions.extend_from_slice(within);
     if !chosen.is_empty() {
         conditions.push(!Condition::Points(chosen.iter().map(|taken| point_id(&taken.hit.id)).collect()));
     }
@@ -104,4 +109,25 @@ pub(super) async fn among<S: PointSource>(source: &S, query: &Query, ids: Vec<Uu
     let limit = ids.len();
     let conditions = query.conditions.iter().cloned().chain([Condition::Points(ids)]).collect();
     source.search(Search { style: query.mean_style(), conditions, limit }).await
+}
+
+/// Of the items that the shop's pairs link with the basket and that meet `within`: the `wanted` most strongly linked,
+/// and half as many of the nearest.
+pub(super) async fn linked<S: PointSource>(
+    source: &S,
+    query: &Query,
+    within: Option<Condition>,
+    wanted: usize,
+) -> Result<Vec<Hit>, S::Error> {
+    let strongest = Links::strongest(&query.links, MAX_LINKED);
+    if strongest.is_empty() {
+        return Ok(Vec::new());
+    }
+    let conditions = query.conditions.iter().cloned().chain(within).chain([Condition::Points(strongest.clone())]);
+    let search = Search { style: query.mean_style(), conditions: conditions.collect(), limit: strongest.len() };
+    let nearest = source.nearest(search).await?;
+    let allowed = HashSet::<&Uuid>::from_iter(&nearest);
+    let mut ids = HashSet::<&Uuid>::from_iter(strongest.iter().filter(|id| allowed.contains(id)).take(wanted));
+    ids.extend(nearest.iter().take(wanted / 2));
+    among(source, query, ids.into_iter().copied().collect()).await
 }

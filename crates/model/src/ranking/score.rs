@@ -1,17 +1,24 @@
-//! Stage 4: the model's whole score.
+//! Stage 4: the whole score, which is the model's and that of the shop's own pairs.
 
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Embedding, Hit};
+use goeswith_events::{Embedding, Hit, Source};
 
+use super::Query;
+use crate::shop::{Link, Links};
 use crate::{Model, Result};
 
 /// An estimate of the unseen candidates near the farthest one, as a share of those seen.
 const CLOSE_BEHIND: f32 = 0.3;
 
+#[derive(Clone)]
 pub struct Candidate {
     pub hit: Hit,
     /// Raw, and the mean over the basket.
     pub score: f32,
+    /// The part of the score that comes from the shop's pairs.
+    pub(super) from_pairs: f32,
+    /// Only if it is itself paired with an item of the basket.
+    pub(super) source: Option<Source>,
     /// The part of the score that the index ranks by.
     nearness: f32,
     /// Its group, if a page may have only one of each.
@@ -19,27 +26,42 @@ pub struct Candidate {
 }
 
 /// The raw score of each query with its candidate. Every score in a reply comes from here.
-pub fn pairs(model: &Model, pairs: &[(&Embedding, &Embedding)]) -> Result<Vec<f32>> {
-    model.score(pairs)
+pub fn pairs(model: &Model, pairs: &[(&Embedding, &Embedding, Link)]) -> Result<Vec<f32>> {
+    let scores = model.score(&Vec::from_iter(pairs.iter().map(|&(query, other, _)| (query, other))))?;
+    Ok(scores.into_iter().zip(pairs).map(|(score, (.., link))| score + link.log_odds / model.slope()).collect())
 }
 
-/// For each of the `others`, the mean of its raw scores with the items of the `basket`.
+/// For each of the `others`, the mean of its raw scores with the items of the `basket`, by the model alone.
 pub fn against_basket(model: &Model, basket: &[&Embedding], others: &[&Embedding]) -> Result<Vec<f32>> {
-    let all = Vec::from_iter(others.iter().flat_map(|&other| basket.iter().map(move |&query| (query, other))));
-    let scores = pairs(model, &all)?;
-    Ok(scores.chunks(basket.len()).map(|scores| scores.iter().sum::<f32>() / basket.len() as f32).collect())
+    let with_basket = |&other| basket.iter().map(move |&query| (query, other, Link::default()));
+    let scores = pairs(model, &Vec::from_iter(others.iter().flat_map(with_basket)))?;
+    Ok(scores.chunks(basket.len()).map(|scores| mean(scores.iter().copied())).collect())
 }
 
-pub(super) fn candidates(model: &Model, basket: &[Hit], hits: Vec<Hit>, one_per_group: bool) -> Result<Vec<Candidate>> {
-    let basket = Vec::from_iter(basket.iter().map(|hit| &hit.point.embedding));
-    let scores = against_basket(model, &basket, &Vec::from_iter(hits.iter().map(|hit| &hit.point.embedding)))?;
-    let candidate = |(hit, score): (Hit, f32)| {
-        let similarity: f32 = basket.iter().map(|query| model.similarity(query, &hit.point.embedding)).sum();
-        let nearness = model.style_weight * similarity / basket.len() as f32;
-        let group = if one_per_group { Traits::of(&hit.point.attributes).group } else { None };
-        Candidate { hit, score, nearness, group }
+pub(super) fn candidates(query: &Query, hits: Vec<Hit>) -> Result<Vec<Candidate>> {
+    let model = &query.model;
+    let mut all = Vec::new();
+    for hit in &hits {
+        let with_hit = |(own, links): (_, &Links)| (own, &hit.point.embedding, links.to(&hit.id));
+        all.extend(query.embeddings().zip(query.links.iter()).map(with_hit));
+    }
+    let scores = pairs(model, &all)?;
+    let links = Vec::from_iter(all.into_iter().map(|(.., link)| link));
+    let size = query.basket.len();
+    let candidate = |((hit, scores), links): ((Hit, &[f32]), &[Link])| Candidate {
+        score: mean(scores.iter().copied()),
+        from_pairs: mean(links.iter().map(|link| link.log_odds)) / model.slope(),
+        source: links.iter().filter_map(|link| link.source).min(),
+        nearness: model.style_weight * mean(query.embeddings().map(|own| model.similarity(own, &hit.point.embedding))),
+        group: if query.wearer.group { Traits::of(&hit.point.attributes).group } else { None },
+        hit,
     };
-    Ok(hits.into_iter().zip(scores).map(candidate).collect())
+    Ok(hits.into_iter().zip(scores.chunks(size)).zip(links.chunks(size)).map(candidate).collect())
+}
+
+fn mean(values: impl Iterator<Item = f32>) -> f32 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
 }
 
 /// Whether the re-ranker could well lift a point that is farther than all the `ranked` into their best `wanted`.
@@ -47,8 +69,8 @@ pub(super) fn candidates(model: &Model, basket: &[Hit], hits: Vec<Hit>, one_per_
 /// The `ranked` come best last.
 pub(super) fn may_be_beaten(ranked: &[Candidate], wanted: usize) -> bool {
     let Some(last_chosen) = ranked.iter().rev().nth(wanted - 1) else { return true };
-    let reranker_terms = || ranked.iter().map(|candidate| candidate.score - candidate.nearness);
-    let mean = reranker_terms().sum::<f32>() / ranked.len() as f32;
+    let reranker_terms = || ranked.iter().map(|candidate| candidate.score - candidate.from_pairs - candidate.nearness);
+    let mean = mean(reranker_terms());
     let deviation = (reranker_terms().map(|term| (term - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
     let farthest = ranked.iter().map(|candidate| candidate.nearness).fold(f32::MAX, f32::min);
     // The largest of n normal values lies about √(2 ln n) deviations up.

@@ -7,8 +7,9 @@ use goeswith_events::{Category, Embedding, Hit, ItemId, OutfitId, Point};
 use serde_json::{Value, json};
 
 use super::present::Presenter;
-use super::{LookOptions, MemorySource, Query, QueryOptions, ShopOutfits};
+use super::{LookOptions, MemorySource, Query, QueryOptions};
 use crate::Model;
+use crate::shop::Shop;
 
 fn id(text: &str) -> ItemId {
     ItemId::new(text).unwrap()
@@ -24,6 +25,7 @@ fn shop() -> Vec<Hit> {
         id: id(name),
         point: Point {
             category: Category::new(category).unwrap(),
+            kind: None,
             attributes: attributes.as_object().unwrap().clone(),
             embedding: Embedding { style: vec![similarity], detail: Vec::new() },
         },
@@ -41,7 +43,8 @@ fn shop() -> Vec<Hit> {
 }
 
 fn query(shop: &[Hit], options: &QueryOptions) -> Query {
-    Query::new(Arc::new(Model::untrained().unwrap()), &[id("blouse")], shop[..1].to_vec(), options).unwrap()
+    Query::new(Arc::new(Model::untrained().unwrap()), Shop::default(), &[id("blouse")], shop[..1].to_vec(), options)
+        .unwrap()
 }
 
 fn page(options: QueryOptions) -> Vec<String> {
@@ -73,14 +76,12 @@ fn the_shops_own_look_comes_first_and_all_fit_the_budget() {
     let shop = shop();
     let mut query = query(&shop, &QueryOptions::default());
     let budget = Some(query.restrict_to_total(90.0).unwrap());
-    let options = LookOptions { slots: categories(&["shoes", "bags"]), limit: 5, budget };
     let outfit = |name: &str, items: [&str; 3]| (OutfitId::new(name).unwrap(), items.map(id).to_vec());
-    let with_basket =
-        vec![outfit("dear", ["blouse", "red-heels", "tote"]), outfit("cheap", ["blouse", "flats", "clutch"])];
-    let outfits = ShopOutfits { with_basket, ..ShopOutfits::default() };
+    let outfits = vec![outfit("dear", ["blouse", "red-heels", "tote"]), outfit("cheap", ["blouse", "flats", "clutch"])];
+    let options = LookOptions { slots: categories(&["shoes", "bags"]), limit: 5, budget, outfits };
     let source = MemorySource::new(&query.model, &shop);
     let presenter = Presenter::new(&["price".to_owned()]);
-    let looks = query.looks(&source, options, outfits, &presenter).now_or_never().unwrap().unwrap();
+    let looks = query.looks(&source, options, &presenter).now_or_never().unwrap().unwrap();
     let found = Vec::from_iter(looks.iter().map(|look| (look.outfit.as_ref().map(OutfitId::as_str), look.price)));
     assert_eq!(found, [(Some("cheap"), Some(60.0)), (None, Some(90.0))]);
 }

@@ -11,12 +11,14 @@ use super::random::Random;
 use super::settings::TrainingSettings;
 use crate::{Filters, Item, Model, Params, Part, Result};
 
-/// Says which extractors' features training loads.
-const ONE_PART_OF_EACH_EXTRACTOR: [Part; 2] = [Part::Blocks, Part::GarmentColour];
-
 pub trait DataSource: Sync {
     /// Those of the items that still exist, with the features of the named `extractors`.
     fn items(&self, ids: &[&ItemId], extractors: &[&'static str]) -> Result<Vec<Item>>;
+
+    fn has_siglip2(&self) -> bool;
+
+    /// SigLIP 2's vector for each text. Called only if that is on.
+    fn text_vectors(&self, texts: &[String]) -> Result<Vec<Vec<f32>>>;
 
     /// That of an earlier run, on the CPU.
     fn validation_model(&self, number: ModelNumber) -> Result<Model>;
@@ -72,7 +74,11 @@ impl Context<'_> {
     /// The items at these `indices` of the set, in that order. One that has been purged meanwhile is `None`.
     pub(super) fn items(&self, set: &TrainingSet, indices: &[u32]) -> Result<Vec<Option<Item>>> {
         let ids = Vec::from_iter(indices.iter().map(|&index| &set.item(index).id));
-        let found = self.data.items(&ids, &ONE_PART_OF_EACH_EXTRACTOR.map(Part::extractor))?;
+        let mut extractors = vec![Part::Blocks.extractor(), Part::GarmentColour.extractor()];
+        if self.data.has_siglip2() {
+            extractors.extend([Part::Pooled.extractor(), Part::Title.extractor()]);
+        }
+        let found = self.data.items(&ids, &extractors)?;
         let mut found: HashMap<_, _> = found.into_iter().map(|item| (item.id.clone(), item)).collect();
         Ok(ids.into_iter().map(|id| found.remove(id)).collect())
     }

@@ -12,6 +12,7 @@ use goeswith_events::ModelNumber;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Report {
+    /// Absent for a model that has learned from no outfit.
     pub method: Option<Method>,
     pub seconds: f64,
     pub data: DataReport,
@@ -19,8 +20,10 @@ pub struct Report {
     pub validation: Option<Figures>,
     /// Against the model that was live, and against model 0.
     pub comparisons: Vec<Comparison>,
-    /// For `critic`, `untrained`, `popularity` and `metric`: the weights that the tuning part chose from.
+    /// For `critic`, `untrained` (the prior), `popularity` and `metric`: the weights that the tuning part chose from.
     pub weights: BTreeMap<String, Tuned>,
+    /// The attributes that the model reads, because they describe the garment.
+    pub attributes: Vec<String>,
     /// For `style`, `metric` and `fine_tune`: the validation model's training.
     pub curves: BTreeMap<String, Vec<CurvePoint>>,
 }
@@ -34,6 +37,7 @@ pub struct DataReport {
     pub order_pairs: usize,
     /// Whether photos were still waiting to be encoded.
     pub during_backfill: bool,
+    pub has_siglip2: bool,
     /// The lowest hashes of the pairs, which tell how much has changed since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(ignore)]
@@ -60,8 +64,29 @@ pub struct Figures {
     pub fill_in_the_blank: Option<f64>,
     /// The share of the candidates that are in some top 10.
     pub coverage: f64,
+    #[serde(default)]
+    pub pages: Option<PageFigures>,
     pub queries: usize,
     pub pairs: usize,
+}
+
+/// Of the ten matches that a request with no option gets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PageFigures {
+    /// The share of the true matches that are on their query's page.
+    pub recall: f64,
+    /// The share of the pages that the commonest item is on.
+    pub most_shown: f64,
+    /// Their mean length.
+    pub filled: f64,
+}
+
+/// A figure on the gate part less the other model's, and where 95% of paired-bootstrap gains lie.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Gain {
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -72,6 +97,8 @@ pub struct Comparison {
     /// Where 95% of paired-bootstrap gains lie.
     pub low: f64,
     pub high: f64,
+    #[serde(default)]
+    pub page_recall: Option<Gain>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -1,321 +1,91 @@
-//! One training run: fit a validation model without the held-out items, tune it, put it to the gate, and refit on
-//! everything.
+//! One training run: fits the prior, learns from the outfits if there are enough, and limits each item's exposure.
 
-use std::collections::BTreeMap;
-
-use candle_core::Tensor;
-use rayon::prelude::*;
-
-use super::Context;
-use super::inputs;
-use super::metric::{MetricFit, Until};
-use super::report::{CurvePoint, Report, Tried, Tuned};
-use super::style::StyleFit;
-use super::training_set::{Graph, Split, TrainingSet};
-use super::validation::{Holdout, gate};
-use crate::training::settings::Method;
-use crate::{Complements, Generators, InputMap, MetricNet, Model, Tower};
-use crate::{Error, Result};
 use goeswith_events::ModelNumber;
-use goeswith_events::{Distance, Hit, ItemId};
 
-const INPUT_SAMPLE: usize = 6000;
-const UNTRAINED_WEIGHTS: [f64; 6] = [0.0, 0.15, 0.3, 0.5, 0.7, 0.85];
-/// A later weight in a list must gain this much AUC over the best before it.
-const WORTHWHILE_GAIN: f64 = 0.0005;
-/// The critic's weights each have a fit of their own, and two fits differ by this much by chance.
-const WORTHWHILE_FIT_GAIN: f64 = 0.003;
-/// An earlier checkpoint must gain this much AUC over a later one.
-const EARLY_STOP_GAIN: f64 = 0.005;
+use super::prior::Prior;
+use super::report::Report;
+use super::training_set::TrainingSet;
+use super::validation::Holdout;
+use super::{Context, MIN_ITEMS_FOR_PRIOR, exposure, supervised, words};
+use crate::ranking::resolve;
+use crate::shop::Shop;
+use crate::{Error, Item, Model, Result, Vocabulary};
+
+const SAMPLED_ITEMS: usize = 6000;
 
 pub struct Trained {
     pub model: Model,
-    pub validation_model: Model,
+    /// A model that has learned from no outfit is its own.
+    pub validation_model: Option<Model>,
     /// Why it must not go live by itself.
     pub refusal: Option<String>,
 }
 
-/// What the validation model settled, for the refit to repeat.
-#[derive(Clone, Copy, Default)]
-struct Hyperparameters {
-    critic_weight: f64,
-    checkpoint: usize,
-    untrained_weight: f64,
-    popularity: f64,
-    metric_steps: usize,
-    fine_tune_steps: usize,
+/// What is learned from the items alone.
+pub(super) struct Basis {
+    /// Sorted by category, and with their words.
+    pub sample: Vec<Item>,
+    /// Their indices in the training set.
+    indices: Vec<u32>,
+    pub vocabulary: Vocabulary,
+    pub prior: Prior,
 }
 
-struct Run<'a> {
-    context: Context<'a>,
-    set: &'a TrainingSet,
-    holdout: &'a Holdout,
-    /// The input map of each stage, and its rows for every item.
-    style: (InputMap, Tensor),
-    metric: (InputMap, Tensor),
+impl Basis {
+    fn fit(context: Context, set: &TrainingSet) -> Result<Self> {
+        let indices = context.random("inputs").sample(&Vec::from_iter(0..set.items.len() as u32), SAMPLED_ITEMS);
+        let found =
+            context.items(set, &indices)?.into_iter().zip(indices).filter_map(|(item, index)| Some((item?, index)));
+        let (mut sample, indices): (Vec<_>, Vec<_>) = found.unzip();
+        for (item, &index) in sample.iter_mut().zip(&indices) {
+            // It may have changed since the set was read, which would break the order.
+            item.category = set.category_of(index).clone();
+        }
+        let vocabulary = words::vocabulary(&sample)?;
+        for item in &mut sample {
+            item.features = vocabulary.add_to(std::mem::take(&mut item.features), &item.attributes);
+        }
+        Ok(Self { prior: Prior::fit(context, &sample, &vocabulary)?, sample, indices, vocabulary })
+    }
+
+    fn with_exposure(&self, set: &TrainingSet, mut model: Model) -> Result<Model> {
+        let offered = self.sample.iter().zip(&self.indices).filter(|&(_, &index)| set.item(index).is_offered);
+        let (items, indices): (Vec<_>, Vec<_>) = offered.map(|(item, &index)| (item.clone(), index)).unzip();
+        // The shop's own pairs are left out, since it is the pages of new items that one item would take over.
+        let shop = Shop { profile: set.profile(&indices, |_| true).into(), ..Shop::default() };
+        // A fine-tuned re-ranker would need a pass over every photo.
+        let metric_weight = if model.tuned_reranker().is_some() { 0.0 } else { model.metric_weight };
+        let simulated = Model { metric_weight, ..model.clone() };
+        model.exposure = exposure::penalties(&simulated, &shop, &resolve::embed(&simulated, &items)?)?;
+        model.require_finite()?;
+        Ok(model)
+    }
 }
 
 /// `report` is filled in as far as the run gets.
 pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mut Report) -> Result<Trained> {
     context.monitor.begin("reading features");
-    let everything = set.graph(|_| true);
-    let training = set.graph(|split| split == Split::Training);
-    let holdout = Holdout::load(context, set, &everything)?;
-    if training.directed_pairs().next().is_none() {
-        return Err(Error::Refused("too little data: every pair has a held-out item, so add more outfits".to_owned()));
-    }
-    let run = Run::prepare(context, set, &holdout)?;
+    let prior_may_serve = context.data.has_siglip2()
+        && set.items.len() >= MIN_ITEMS_FOR_PRIOR
+        && !context.validation_model(live)?.is_trained();
+    let holdout = match Holdout::load(context, set, &set.graph(|_| true)) {
+        Err(Error::Refused(_)) if prior_may_serve => None,
+        loaded => Some(loaded?),
+    };
+    let basis = Basis::fit(context, set)?;
+    report.attributes = basis.vocabulary.attributes.clone();
+    let prior_report = Report { method: None, ..report.clone() };
 
-    context.monitor.begin("fitting the validation model");
-    let mut choices = Hyperparameters::default();
-    let examples = holdout.metric_examples(context.settings.metric.negatives);
-    let (styles, metric) =
-        rayon::join(|| run.tune_styles(&training), || run.fit_metric(&training, [Until::Stalled(&examples); 2]));
-    let generators = styles?.choose(&mut choices, report);
-    let mut metric = metric?;
-    for (stage, steps) in [("metric", &mut choices.metric_steps), ("fine_tune", &mut choices.fine_tune_steps)] {
-        if let Some((step, curve)) = metric.stages.remove(stage) {
-            *steps = step;
-            report.curves.insert(stage.to_owned(), curve);
+    if let Some(holdout) = holdout {
+        let trained = supervised::fit(context, set, &holdout, &basis, live, report)?;
+        // A few outfits that teach nothing must not keep a shop on model 0.
+        let is_stuck = trained.refusal.is_some() && live == ModelNumber::UNTRAINED && prior_may_serve;
+        if !is_stuck {
+            return Ok(Trained { model: basis.with_exposure(set, trained.model)?, ..trained });
         }
     }
-
-    context.monitor.begin("validating");
-    let (validation_model, points) = run.tune_score(&training, generators, metric.net, &mut choices, report)?;
-    let separation = holdout.gate.separation(&validation_model, &points)?;
-    let mut compared_models = vec![live, ModelNumber::UNTRAINED];
-    compared_models.dedup();
-    let mut refusal = None;
-    for number in compared_models {
-        let other = context.validation_model(number)?;
-        let theirs = holdout.gate.separation(&other, &holdout.embed(context, &other)?)?;
-        let comparison = gate::compare(&separation, &theirs, number);
-        refusal = refusal.or(gate::refusal(&comparison));
-        report.comparisons.push(comparison);
-    }
-    report.validation = Some(holdout.figures(&validation_model, &points)?);
-
-    context.monitor.begin("refitting on everything");
-    Ok(Trained { model: run.refit(&everything, &validation_model, choices)?, validation_model, refusal })
-}
-
-/// The validation model's generators at one critic weight, stopped where the tuning part says.
-struct StyleCandidate {
-    weight: f64,
-    auc: f64,
-    checkpoint: usize,
-    generators: Generators,
-    curve: Vec<CurvePoint>,
-}
-
-struct StyleCandidates(Vec<StyleCandidate>);
-
-impl StyleCandidates {
-    fn choose(mut self, choices: &mut Hyperparameters, report: &mut Report) -> Generators {
-        let (at, tuned) = choose(
-            self.0.iter().map(|candidate| Tried { weight: candidate.weight, auc: candidate.auc }).collect(),
-            WORTHWHILE_FIT_GAIN,
-        );
-        let best = self.0.swap_remove(at);
-        choices.critic_weight = best.weight;
-        choices.checkpoint = best.checkpoint;
-        report.weights.insert("critic".to_owned(), tuned);
-        report.curves.insert("style".to_owned(), best.curve);
-        // A run without the critic has no Wasserstein estimate to show.
-        report
-            .curves
-            .extend(self.0.into_iter().map(|other| (format!("style at critic weight {}", other.weight), other.curve)));
-        best.generators
-    }
-}
-
-#[derive(Default)]
-struct MetricStages {
-    net: Option<MetricNet>,
-    /// For each stage that ran, the step that was kept and its curve.
-    stages: BTreeMap<&'static str, (usize, Vec<CurvePoint>)>,
-}
-
-fn choose(tried: Vec<Tried>, worthwhile: f64) -> (usize, Tuned) {
-    let mut best = 0;
-    for (at, next) in tried.iter().enumerate() {
-        if next.auc > tried[best].auc + worthwhile {
-            best = at;
-        }
-    }
-    (best, Tuned { chosen: tried[best].weight, tried })
-}
-
-/// Records the AUC of each of `weights` under `name`, and returns the best.
-fn tune(report: &mut Report, name: &str, weights: &[f64], auc: impl Fn(f64) -> Result<f64>) -> Result<f64> {
-    let tried = weights.iter().map(|&weight| Ok(Tried { weight, auc: auc(weight)? })).collect::<Result<_>>()?;
-    Ok(report.weights.entry(name.to_owned()).or_insert(choose(tried, WORTHWHILE_GAIN).1).chosen)
-}
-
-impl<'a> Run<'a> {
-    fn prepare(context: Context<'a>, set: &'a TrainingSet, holdout: &'a Holdout) -> Result<Self> {
-        let indices = context.random("inputs").sample(&Vec::from_iter(0..set.items.len() as u32), INPUT_SAMPLE);
-        let sample = context.items(set, &indices)?;
-        let sample = Vec::from_iter(sample.iter().flatten().map(|item| &item.features));
-        let style = match context.settings.method {
-            Method::ScGan => inputs::for_sc_gan(&sample, &context.settings.sc_gan, context.device)?,
-            Method::Contrastive | Method::MetricNetwork => inputs::for_contrastive(&sample, context.device)?,
-        };
-        let metric = inputs::for_metric(context.settings.metric.colour, context.device)?;
-        let [style_rows, metric_rows] = inputs::apply_to_all(context, set, [&style, &metric])?;
-        Ok(Self { context, set, holdout, style: (style, style_rows), metric: (metric, metric_rows) })
-    }
-
-    fn style_fit(&self, graph: &'a Graph, critic_weight: f64) -> StyleFit<'_> {
-        StyleFit { context: self.context, set: self.set, graph, inputs: &self.style.1, critic_weight }
-    }
-
-    fn is_sc_gan(&self) -> bool {
-        self.context.settings.method == Method::ScGan
-    }
-
-    fn tuning_auc(&self, model: &Model) -> Result<f64> {
-        Ok(self.holdout.tuning.separation(model, &self.holdout.embed(self.context, model)?)?.auc)
-    }
-
-    fn tune_styles(&self, graph: &'a Graph) -> Result<StyleCandidates> {
-        let settings = self.context.settings;
-        let candidate = |&weight: &f64| {
-            let mut curve = Vec::new();
-            let mut kept = None;
-            let mut highest = f64::MIN;
-            self.style_fit(graph, weight).run(None, |generators, point| {
-                let auc =
-                    self.tuning_auc(&self.first_stage(graph, generators.clone(), Hyperparameters::default())?)?;
-                highest = highest.max(auc);
-                if auc >= highest - EARLY_STOP_GAIN || !settings.early_stop {
-                    kept = Some((auc, curve.len(), generators));
-                }
-                curve.push(CurvePoint { validation_auc: Some(auc), ..point });
-                Ok(())
-            })?;
-            let (auc, checkpoint, generators) = kept.expect("the first checkpoint is the highest so far");
-            Ok(StyleCandidate { weight, auc, checkpoint, generators, curve })
-        };
-        let weights = if self.is_sc_gan() { &[1.0][..] } else { &settings.contrastive.critic_weights };
-        weights.par_iter().map(candidate).collect::<Result<_, _>>().map(StyleCandidates)
-    }
-
-    fn fit_metric(&self, graph: &Graph, [frozen, tuned]: [Until; 2]) -> Result<MetricStages> {
-        let settings = self.context.settings;
-        let mut done = MetricStages::default();
-        if settings.method != Method::MetricNetwork && settings.metric.weights.iter().all(|&weight| weight == 0.0) {
-            return Ok(done);
-        }
-        let fit =
-            MetricFit { context: self.context, set: self.set, graph, input: &self.metric.0, details: &self.metric.1 };
-        let mut fitted = fit.run(frozen)?;
-        done.stages.insert("metric", (fitted.step, fitted.curve));
-        if settings.metric.fine_tune {
-            fitted = fit.fine_tune(&fitted.net, tuned)?;
-            done.stages.insert("fine_tune", (fitted.step, fitted.curve));
-        }
-        Ok(MetricStages { net: Some(fitted.net), ..done })
-    }
-
-    /// The model as far as the index ranks by it.
-    fn first_stage(&self, graph: &Graph, generators: Generators, choices: Hyperparameters) -> Result<Model> {
-        let mut model = Model::new(
-            self.style.0.clone(),
-            generators,
-            if self.is_sc_gan() { Distance::Euclid } else { Distance::Dot },
-        );
-        let learned = 1.0 - choices.untrained_weight;
-        model.towers[0].weight = learned as f32;
-        if choices.untrained_weight > 0.0 {
-            let untrained = Model::untrained()?.to_device(self.context.device)?.towers.remove(0);
-            model.towers.push(Tower { weight: choices.untrained_weight as f32, ..untrained });
-        }
-        if choices.popularity > 0.0 {
-            let scale = learned * choices.popularity * self.context.settings.contrastive.temperature;
-            model.popularity = self.popularity(graph, scale as f32);
-        }
-        Ok(model)
-    }
-
-    /// `scale` × (log(1 + pairs) − its category's median). An item in no outfit gets 0, as a median item does.
-    fn popularity(&self, graph: &Graph, scale: f32) -> BTreeMap<ItemId, f32> {
-        let log_pairs = |item: u32| graph.partners[item as usize].iter().map(|(_, weight)| weight).sum::<f32>().ln_1p();
-        let mut priors = BTreeMap::new();
-        for paired in graph.paired.iter().filter(|paired| !paired.is_empty()) {
-            let mut values = Vec::from_iter(paired.iter().map(|&item| log_pairs(item)));
-            let median = *values.select_nth_unstable_by(paired.len() / 2, f32::total_cmp).1;
-            let unusual = paired.iter().filter(|&&item| log_pairs(item) != median);
-            priors.extend(unusual.map(|&item| (self.set.item(item).id.clone(), scale * (log_pairs(item) - median))));
-        }
-        priors
-    }
-
-    /// Lets the tuning part weigh each further part of the score. Returns the model and its held-out points.
-    fn tune_score(
-        &self,
-        graph: &Graph,
-        generators: Generators,
-        metric: Option<MetricNet>,
-        choices: &mut Hyperparameters,
-        report: &mut Report,
-    ) -> Result<(Model, Vec<Hit>)> {
-        let settings = self.context.settings;
-        let holdout = self.holdout;
-        let auc = |choices| self.tuning_auc(&self.first_stage(graph, generators.clone(), choices)?);
-        if !self.is_sc_gan() {
-            choices.untrained_weight = tune(report, "untrained", &UNTRAINED_WEIGHTS, |untrained_weight| {
-                auc(Hyperparameters { untrained_weight, ..*choices })
-            })?;
-            choices.popularity = tune(report, "popularity", &[0.0, settings.contrastive.popularity], |popularity| {
-                auc(Hyperparameters { popularity, ..*choices })
-            })?;
-        }
-        let mut validation_model =
-            Model { metric, metric_weight: 1.0, ..self.first_stage(graph, generators.clone(), *choices)? };
-        let points = holdout.embed(self.context, &validation_model)?;
-        holdout.require_spread(&points, generators.width)?;
-        let on_tuning = |model: &Model| holdout.tuning.separation(model, &points);
-
-        if settings.method == Method::MetricNetwork {
-            validation_model.style_weight = 0.0;
-        } else {
-            // The weights are for two log-odds, so the first stage's scale is taken out.
-            let slope = on_tuning(&Model { metric_weight: 0.0, ..validation_model.clone() })?.calibration.slope;
-            let auc = |weight: f64| {
-                Ok(on_tuning(&Model { metric_weight: (weight / slope) as f32, ..validation_model.clone() })?.auc)
-            };
-            validation_model.metric_weight = (tune(report, "metric", &settings.metric.weights, auc)? / slope) as f32;
-        }
-        validation_model.calibration = on_tuning(&validation_model)?.calibration;
-        Ok((validation_model, points))
-    }
-
-    fn refit(&self, graph: &'a Graph, validation_model: &Model, choices: Hyperparameters) -> Result<Model> {
-        let mut last = None;
-        let (styles, metric) = rayon::join(
-            || {
-                self.style_fit(graph, choices.critic_weight).run(Some(choices.checkpoint), |generators, _| {
-                    last = Some(generators);
-                    Ok(())
-                })
-            },
-            || self.fit_metric(graph, [choices.metric_steps, choices.fine_tune_steps].map(Until::Step)),
-        );
-        styles?;
-        let first_stage = self.first_stage(graph, last.expect("a fit has checkpoints"), choices)?;
-        self.holdout
-            .require_spread(&self.holdout.embed(self.context, &first_stage)?, first_stage.towers[0].generators.width)?;
-        let Model { style_weight, metric_weight, calibration, .. } = *validation_model;
-        let model = Model {
-            metric: metric?.net,
-            style_weight,
-            metric_weight,
-            calibration,
-            complements: Complements::learn(self.set.worn_together()),
-            ..first_stage
-        };
-        model.require_finite()?;
-        Ok(model)
-    }
+    *report = prior_report;
+    let model =
+        basis.prior.alone().ok_or_else(|| Error::Refused("too little data: the items are all alike".to_owned()))?;
+    Ok(Trained { model: basis.with_exposure(set, model)?, validation_model: None, refusal: None })
 }

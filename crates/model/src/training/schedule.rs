@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::MIN_PAIRS;
 use super::random::fixed_hash;
 use super::report::DataReport;
 use super::settings::TrainingSettings;
 use super::training_set::{Entry, TrainingSet};
+use super::{MIN_ITEMS_FOR_PRIOR, MIN_PAIRS};
 use goeswith_events::Source;
 
 const SKETCH_SIZE: usize = 512;
 /// The catalog has had a backfill if it has grown by this share.
 const BACKFILL_GROWTH: f64 = 0.1;
 
-pub fn summarise(set: &TrainingSet, during_backfill: bool) -> DataReport {
+pub fn summarise(set: &TrainingSet, during_backfill: bool, has_siglip2: bool) -> DataReport {
     // With the category, since a renamed one needs a generator anew.
     let hash = |item: &Entry| fixed_hash(&format!("{} {}", item.id, set.categories[item.category]));
     let hashes = Vec::from_iter(set.items.iter().map(hash));
@@ -32,6 +32,7 @@ pub fn summarise(set: &TrainingSet, during_backfill: bool) -> DataReport {
         curated_pairs,
         order_pairs: set.pairs.len() - curated_pairs,
         during_backfill,
+        has_siglip2,
         sketch: sketch.into_iter().collect(),
     }
 }
@@ -48,7 +49,12 @@ pub fn reason(settings: &TrainingSettings, last: &DataReport, age: Duration, now
     let change = change(last, now);
     let had_backfill =
         last.during_backfill || now.encoded_items as f64 >= (1.0 + BACKFILL_GROWTH) * last.encoded_items as f64;
-    if now.pairs() < MIN_PAIRS || change == 0.0 {
+    let can_fit_prior = now.has_siglip2 && now.encoded_items >= MIN_ITEMS_FOR_PRIOR && !now.during_backfill;
+    if can_fit_prior && !last.has_siglip2 {
+        Some("the items have SigLIP 2's features")
+    } else if can_fit_prior && had_backfill {
+        Some("a backfill has drained")
+    } else if now.pairs() < MIN_PAIRS || change == 0.0 {
         None
     } else if now.pairs() >= 2 * last.pairs() || last.pairs() < MIN_PAIRS {
         Some("the usable pairs have doubled")
@@ -76,6 +82,15 @@ mod tests {
             during_backfill,
             ..Default::default()
         }
+    }
+
+    #[test]
+    fn with_siglip2_a_shop_without_outfits_is_fitted_as_it_grows() {
+        let items = |count, during_backfill| DataReport { has_siglip2: true, ..data(0..0, count, during_backfill) };
+        let is_due = |last, now| reason(&TrainingSettings::default(), &last, Duration::ZERO, &now).is_some();
+        assert!(is_due(DataReport::default(), items(100, false)) && is_due(items(100, false), items(120, false)));
+        assert!(!is_due(DataReport::default(), items(10, false)) && !is_due(DataReport::default(), items(100, true)));
+        assert!(!is_due(items(100, false), items(105, false)));
     }
 
     #[test]

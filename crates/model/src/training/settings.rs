@@ -77,11 +77,11 @@ impl Default for ContrastiveSettings {
             steps: 120,
             learning_rate: 5e-3,
             temperature: 0.15,
-            noise: 0.8,
+            noise: 0.5,
             dropout: 0.5,
             borrowing: 0.5,
             popularity: 0.2,
-            critic_weights: vec![0.0, 0.1],
+            critic_weights: vec![0.0],
         }
     }
 }
@@ -155,7 +155,7 @@ pub struct MetricSettings {
 impl Default for MetricSettings {
     fn default() -> Self {
         Self {
-            weights: vec![0.0, 0.25, 0.5, 1.0],
+            weights: vec![0.0],
             steps: 1500,
             learning_rate: 1e-3,
             batch_size: 512,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::random::{Random, fixed_hash};
+use crate::shop::{Class, ShopProfile};
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Category, ItemId, Source, WearerRules};
+use goeswith_events::{Category, ItemId, Kind, Source, WearerRules};
 use goeswith_events::{ItemSummary, Outfit};
 
 /// A larger outfit counts for no more than one of this size, and yields pairs in proportion to its size.
@@ -39,8 +40,10 @@ pub struct Entry {
     pub id: ItemId,
     /// An index in [`TrainingSet::categories`].
     pub category: usize,
+    pub kind: Option<Kind>,
     pub split: Split,
     pub traits: Traits,
+    pub is_offered: bool,
 }
 
 /// Two indices in [`TrainingSet::items`], the lower first, of different categories.
@@ -66,6 +69,8 @@ pub struct TrainingSet {
     /// The outfits of a size that a person could wear: the curated ones, if there are any.
     pub looks: Vec<Vec<u32>>,
     pub encoded_items: usize,
+    /// Those that the shop's profile is made from.
+    profiled_outfits: Vec<(Vec<u32>, Source)>,
 }
 
 impl TrainingSet {
@@ -85,13 +90,20 @@ impl TrainingSet {
         let mut items = Vec::new();
         let mut new_indices = Vec::new();
         let encoded_items = encoded.len();
-        for (ItemSummary { id, category, traits }, is_kept) in encoded.into_iter().zip(is_kept) {
+        for (ItemSummary { id, category, kind, traits, is_offered }, is_kept) in encoded.into_iter().zip(is_kept) {
             new_indices.push(is_kept.then_some(items.len() as u32));
             if is_kept {
                 if categories.last() != Some(&category) {
                     categories.push(category);
                 }
-                items.push(Entry { split: Split::of(&id), id, category: categories.len() - 1, traits });
+                items.push(Entry {
+                    split: Split::of(&id),
+                    id,
+                    category: categories.len() - 1,
+                    kind,
+                    traits,
+                    is_offered,
+                });
             }
         }
         pairs.iter_mut().for_each(|pair| pair.items = pair.items.map(|item| new_indices[item as usize].expect("kept")));
@@ -100,7 +112,10 @@ impl TrainingSet {
         let looks = wearable().filter(|(_, source)| Some(*source) == best_source);
         let looks =
             looks.filter_map(|(members, _)| members.iter().map(|&item| new_indices[item as usize]).collect()).collect();
-        Self { categories, items, pairs, looks, encoded_items }
+        let kept = |members: &[u32]| members.iter().filter_map(|&item| new_indices[item as usize]).collect();
+        let profiled = ShopProfile::sample(outfits.iter().map(|(members, source)| (members.as_slice(), *source)));
+        let profiled_outfits = profiled.into_iter().map(|(members, source)| (kept(members), source)).collect();
+        Self { categories, items, pairs, looks, encoded_items, profiled_outfits }
     }
 
     pub fn item(&self, index: u32) -> &Entry {
@@ -111,11 +126,13 @@ impl TrainingSet {
         &self.categories[self.item(index).category]
     }
 
-    /// The categories of the pairs that show what is worn together. One order may well hold two outfits.
-    pub fn worn_together(&self) -> impl Iterator<Item = (&Category, &Category)> {
-        let has_enough = self.pairs.iter().filter(|pair| pair.is_styled()).count() >= ORDER_WEIGHT_FLOOR as usize / 2;
-        let pairs = self.pairs.iter().filter(move |pair| pair.is_styled() || !has_enough);
-        pairs.map(|pair| pair.items.map(|item| self.category_of(item)).into())
+    /// For a shop that offers the items at these `indices`. Its outfits have only the items whose split is `included`.
+    pub fn profile(&self, indices: &[u32], included: impl Fn(Split) -> bool) -> ShopProfile {
+        let class = |&index: &u32| Class::new(self.category_of(index), self.item(index).kind);
+        let classes =
+            |members: &[u32]| members.iter().filter(|&&index| included(self.item(index).split)).map(class).collect();
+        let outfits = self.profiled_outfits.iter().map(|(members, source)| (classes(members), *source));
+        ShopProfile::new(indices.iter().map(|index| (class(index), 1)), outfits)
     }
 
     /// The pairs among the items whose split is `included`.
@@ -222,7 +239,13 @@ mod tests {
 
     fn item(number: usize, attributes: Value) -> ItemSummary {
         let category = Category::new(format!("c{}", number % 4)).unwrap();
-        ItemSummary { id: id(number), category, traits: Traits::of(attributes.as_object().unwrap()) }
+        ItemSummary {
+            id: id(number),
+            category,
+            kind: None,
+            traits: Traits::of(attributes.as_object().unwrap()),
+            is_offered: true,
+        }
     }
 
     fn outfit(source: Source, items: impl IntoIterator<Item = usize>) -> Outfit {
@@ -260,7 +283,7 @@ mod tests {
         let orders = (0..250).map(|order| outfit(Source::Order, 4 * order..4 * order + 4));
         let outfits = Vec::from_iter(looks.chain(orders).chain([outfit(Source::Curated, 0..200)]));
         let set = TrainingSet::new((0..1000).map(|number| item(number, json!({}))).collect(), &outfits);
-        assert_eq!((set.worn_together().count(), set.looks.len()), (750, 250));
+        assert_eq!((set.profiled_outfits.len(), set.looks.len()), (250, 250));
     }
 
     #[test]

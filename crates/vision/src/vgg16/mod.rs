@@ -23,6 +23,7 @@ use crate::{Download, Frame, NetworkChoice, Registration, Settings};
 
 pub const REGISTRATION: Registration = Registration {
     name: "vgg16",
+    is_on: |_| true,
     download: |settings| if settings.network == NetworkChoice::Tiny { None } else { download(settings) },
     load: |downloaded, settings, compute| Ok(Arc::new(Vgg16::load(downloaded, settings, compute)?)),
 };

@@ -1,13 +1,11 @@
 //! VGG-16's weights, in the safetensors format.
 
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use candle_core::{Device, Tensor};
-use memmap2::{Mmap, UncheckedAdvice};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use safetensors::tensor::TensorView;
@@ -16,13 +14,14 @@ use sha2::{Digest, Sha256};
 
 use super::PUBLISHED;
 use super::layers::{BLOCKS, DENSE, Layer};
+use crate::mapped::MappedFile;
 use crate::{Error, Result, Settings};
 
 /// Values that replace some of a file's tensors, by name.
 pub type Filters = std::collections::HashMap<String, Vec<f32>>;
 
 enum Bytes {
-    Mapped(Mmap),
+    Mapped(MappedFile),
     Generated(Vec<u8>),
 }
 
@@ -55,9 +54,7 @@ impl Weights {
     }
 
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        // SAFETY: the mapping is read-only, and a download replaces the file by renaming, never in place.
-        let map = unsafe { Mmap::map(&file) }?;
+        let map = MappedFile::open(path)?;
         let weights = Self { file: Arc::new(Bytes::Mapped(map)), checksum: None, tuned: Filters::new() };
         weights
             .check()
@@ -103,27 +100,18 @@ impl Weights {
 
     pub fn bytes(&self) -> &[u8] {
         match &*self.file {
-            Bytes::Mapped(map) => map,
+            Bytes::Mapped(map) => map.bytes(),
             Bytes::Generated(bytes) => bytes,
-        }
-    }
-
-    /// Lets go of the pages read so far, or the whole file would count as this process's memory.
-    fn release(&self) {
-        if let Bytes::Mapped(map) = &*self.file {
-            // SAFETY: the mapping is a shared one of a file, so a page that is read again has the same bytes.
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
     }
 
     /// The file's SHA-256, which tells whether stored features came from these weights.
     pub fn checksum(&self) -> String {
-        if let Some(verified) = self.checksum {
-            return verified.to_owned();
+        match (self.checksum, &*self.file) {
+            (Some(verified), _) => verified.to_owned(),
+            (None, Bytes::Mapped(map)) => map.checksum(),
+            (None, Bytes::Generated(bytes)) => hex::encode(Sha256::digest(bytes)),
         }
-        let checksum = hex::encode(Sha256::digest(self.bytes()));
-        self.release();
-        checksum
     }
 
     /// A layer's weights and biases.
@@ -140,7 +128,9 @@ impl Weights {
             let all = all.unwrap_or_else(|| file.tensor(&name).expect("checked when opened").data());
             bytemuck::pod_collect_to_vec(&all.as_chunks::<4>().0[outputs.start * each..outputs.end * each])
         });
-        self.release();
+        if let Bytes::Mapped(map) = &*self.file {
+            map.release();
+        }
         values
     }
 

@@ -1,48 +1,62 @@
 //! Chooses pieces that all suit one another, by a beam search over the slots.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Category, Hit, OutfitId, WearerRules};
+use goeswith_events::{Hit, OutfitId, Source};
 
+use crate::Result;
 use crate::ranking::price::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use crate::ranking::{Query, score};
-use crate::{Model, Result};
+use crate::shop::{Class, Links, LookPlan, Section, Slot};
 
 const BEAM: usize = 12;
 /// What a piece costs, in log-odds, for each earlier look that has it.
 const REPEAT_PENALTY: f32 = 0.5;
+/// A piece is in about this share of a look's pairs, so it is held back by that share of what a page would take.
+const SHARE_OF_EXPOSURE: f32 = 0.4;
 
 pub struct ChosenLook {
     pub outfit: Option<OutfitId>,
     /// Raw.
     pub score: f32,
-    /// The given ones first, each with the mean of its raw scores with the others.
-    pub pieces: Vec<(Hit, f32)>,
+    /// The given ones first.
+    pub pieces: Vec<ChosenPiece>,
+}
+
+pub struct ChosenPiece {
+    pub hit: Hit,
+    /// The mean of its raw scores with the others.
+    pub score: f32,
+    /// Only if a given item and an added one are a pair of the shop's, and this is one of them.
+    pub source: Option<Source>,
 }
 
 /// What looks are chosen from.
 pub struct LookCandidates {
     /// The shop's outfits, without the given items.
     pub outfits: Vec<(OutfitId, Vec<Hit>)>,
-    /// Lists of categories to fill, the most usual first.
-    pub slot_lists: Vec<Vec<Category>>,
-    /// Whether a slot with nothing to fill it means no look. Otherwise that slot is left out.
-    pub needs_every_slot: bool,
+    /// The most usual first.
+    pub plans: Vec<LookPlan>,
+    /// If the request named the slots, all must be filled, and their kinds may clash.
+    pub has_named_slots: bool,
     pub pieces: Vec<Hit>,
 }
 
+struct Piece {
+    hit: Hit,
+    traits: Traits,
+    class: Class,
+    links: Links,
+}
+
 pub struct Composer {
-    model: Arc<Model>,
+    query: Query,
     /// The given items, then the pieces that may join them.
-    pieces: Vec<(Hit, Traits)>,
+    pieces: Vec<Piece>,
     given: usize,
-    rules: WearerRules,
     /// For the pieces that are added.
     budget: Option<f64>,
-    /// A given item whose currency the budget is in.
-    in_currency_of: Option<Hit>,
     /// Raw scores, by indices in `pieces` with the lower first.
     scores: HashMap<(usize, usize), f32>,
 }
@@ -63,15 +77,8 @@ impl Selection {
 
 impl Composer {
     pub fn new(query: &Query, budget: Option<f64>) -> Self {
-        let mut composer = Self {
-            model: query.model.clone(),
-            pieces: Vec::new(),
-            given: query.basket.len(),
-            rules: query.wearer,
-            budget,
-            in_currency_of: with_price_or_currency(&query.basket).next().cloned(),
-            scores: HashMap::new(),
-        };
+        let given = query.basket.len();
+        let mut composer = Self { query: query.clone(), pieces: Vec::new(), given, budget, scores: HashMap::new() };
         composer.add_pieces(query.basket.to_vec());
         composer
     }
@@ -83,29 +90,35 @@ impl Composer {
         limit: usize,
         is_cancelled: impl Fn() -> bool,
     ) -> Result<Vec<ChosenLook>> {
+        let LookCandidates { outfits, plans, has_named_slots, pieces } = candidates;
         let mut own = Vec::new();
-        for (outfit, pieces) in candidates.outfits {
+        for (outfit, pieces) in outfits {
             let mut pieces = self.add_pieces(pieces);
             pieces.sort_unstable();
             if self.can_afford(&pieces, 0.0) {
-                own.push((Some(outfit), self.rate(vec![pieces])?.remove(0)));
+                own.push((outfit, self.rate(vec![pieces])?.remove(0)));
             }
         }
         own.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
         own.dedup_by(|a, b| a.1.pieces == b.1.pieces);
-        let (mut outfits, mut chosen): (Vec<_>, Vec<_>) = own.into_iter().take(limit).unzip();
+        self.add_pieces(pieces);
 
-        self.add_pieces(candidates.pieces);
-        // The lists take turns, and one that yields nothing is not tried again.
-        let mut slot_lists = VecDeque::from(candidates.slot_lists);
+        let mut outfits = Vec::new();
+        let mut chosen = Vec::new();
+        for (outfit, look) in own.into_iter().take(limit) {
+            outfits.push(Some(outfit));
+            chosen.push(if has_named_slots { look } else { self.make_whole(look, &plans, &chosen)? });
+        }
+        // The plans take turns, and one that yields nothing is not tried again.
+        let mut plans = VecDeque::from(if has_named_slots { plans } else { self.fillable(plans) });
         while chosen.len() < limit
             && !is_cancelled()
-            && let Some(slots) = slot_lists.pop_front()
+            && let Some(plan) = plans.pop_front()
         {
-            if let Some(selection) = self.compose(&slots, candidates.needs_every_slot, &chosen)? {
+            if let Some(selection) = self.compose(Selection::default(), &plan, &chosen)? {
                 outfits.push(None);
                 chosen.push(selection);
-                slot_lists.push_back(slots);
+                plans.push_back(plan);
             }
         }
         Ok(outfits.into_iter().zip(&chosen).map(|(outfit, selection)| self.finish(outfit, selection)).collect())
@@ -115,77 +128,115 @@ impl Composer {
     fn add_pieces(&mut self, hits: Vec<Hit>) -> Vec<usize> {
         let mut indices = Vec::new();
         for hit in hits {
-            let known = self.pieces.iter().position(|(known, _)| known.id == hit.id);
+            let known = self.pieces.iter().position(|known| known.hit.id == hit.id);
             indices.push(known.unwrap_or(self.pieces.len()));
             if known.is_none() {
                 let traits = Traits::of(&hit.point.attributes);
-                self.pieces.push((hit, traits));
+                let links = self.query.shop.pairs.links_of(&hit.id);
+                self.pieces.push(Piece { class: Class::of(&hit.point), hit, traits, links });
             }
         }
         indices
     }
 
-    /// The best look that fills the `slots` and is none of the `earlier` ones. Sharing pieces with them costs a little.
-    fn compose(
-        &mut self,
-        slots: &[Category],
-        needs_every_slot: bool,
-        earlier: &[Selection],
-    ) -> Result<Option<Selection>> {
-        let fitting = |slot: &Category| {
-            Vec::from_iter((self.given..self.pieces.len()).filter(|&at| self.pieces[at].0.point.category == *slot))
-        };
-        let slots = Vec::from_iter(slots.iter().map(fitting).filter(|options| needs_every_slot || !options.is_empty()));
-        let cheapest =
-            |options: &Vec<usize>| options.iter().filter_map(|&at| price(&self.pieces[at].0)).reduce(f64::min);
-        let lowest_prices = Vec::from_iter(slots.iter().map(|options| cheapest(options).unwrap_or(0.0)));
-        let penalty = REPEAT_PENALTY / self.model.calibration.slope as f32;
-        let penalised_score = |look: &Selection| {
-            let repeats = earlier.iter().flat_map(|other| &other.pieces).filter(|piece| look.pieces.contains(piece));
-            look.score - penalty * repeats.count() as f32
-        };
-        let mut beam = vec![Selection::default()];
-        for (at, options) in slots.iter().enumerate() {
-            let reserved = lowest_prices[at + 1..].iter().sum();
-            let is_last_slot = at + 1 == slots.len();
-            let mut grown = Vec::new();
-            for look in &beam {
-                for &next in options {
-                    let pieces = [&look.pieces[..], &[next]].concat();
-                    let is_repeat = is_last_slot && earlier.iter().any(|other| other.has_exactly(&pieces));
-                    let is_wearable = look.pieces.iter().all(|&piece| self.can_be_worn_together(piece, next));
-                    if is_wearable && !is_repeat && self.can_afford(&pieces, reserved) {
-                        grown.push(pieces);
-                    }
+    fn options(&self, section: &Section) -> Vec<usize> {
+        (self.given..self.pieces.len()).filter(|&at| section.has(&self.pieces[at].hit.point)).collect()
+    }
+
+    /// The plans whose slots all have candidates. If there is none, the first one without its empty slots.
+    fn fillable(&self, mut plans: Vec<LookPlan>) -> Vec<LookPlan> {
+        let has_options = |section: &Section| !self.options(section).is_empty();
+        let mut partial = plans[0].clone();
+        partial.required.retain(has_options);
+        plans.retain(|plan| plan.required.iter().all(has_options));
+        if plans.is_empty() { vec![partial] } else { plans }
+    }
+
+    /// Adds to one of the shop's outfits what a whole look lacks, such as shoes.
+    fn make_whole(&mut self, look: Selection, plans: &[LookPlan], earlier: &[Selection]) -> Result<Selection> {
+        let slots = Vec::from_iter(look.pieces.iter().map(|&piece| self.pieces[piece].class.slot().clone()));
+        for plan in plans {
+            let is_in_plan = |slot: &Slot| plan.required.iter().any(|section| section.slot == *slot);
+            // An item with no kind might be anything.
+            let suits_plan = |slot: &Slot| matches!(slot, Slot::Role(role) if !role.is_main() || is_in_plan(slot));
+            let is_given = |slot: &Slot| self.pieces[..self.given].iter().any(|piece| piece.class.slot() == slot);
+            if slots.iter().all(|slot| is_given(slot) || suits_plan(slot)) {
+                let required = plan.required.iter().filter(|section| !slots.contains(&section.slot)).cloned().collect();
+                if let Some(whole) = self.compose(look.clone(), &LookPlan { required, extras: Vec::new() }, earlier)? {
+                    return Ok(whole);
                 }
             }
-            beam = self.rate(grown)?;
-            beam.sort_by(|a, b| penalised_score(b).total_cmp(&penalised_score(a)));
-            beam.truncate(BEAM);
         }
-        Ok(beam.into_iter().next().filter(|look| !look.pieces.is_empty()))
+        Ok(look)
+    }
+
+    /// The best look that adds the `plan` to `start` and is none of the `earlier` ones.
+    fn compose(&mut self, start: Selection, plan: &LookPlan, earlier: &[Selection]) -> Result<Option<Selection>> {
+        let lowest_price =
+            |section| self.options(section).iter().filter_map(|&at| price(&self.pieces[at].hit)).reduce(f64::min);
+        let lowest_prices = Vec::from_iter(plan.required.iter().map(|section| lowest_price(section).unwrap_or(0.0)));
+        let mut beam = vec![start];
+        for (at, section) in plan.required.iter().chain(&plan.extras).enumerate() {
+            let reserved = lowest_prices.iter().skip(at + 1).sum();
+            let grown = self.grow(&beam, section, reserved);
+            if grown.is_empty() && at >= plan.required.len() {
+                continue;
+            }
+            beam = self.rate(grown)?;
+            beam.sort_by(|a, b| self.penalised(b, earlier).total_cmp(&self.penalised(a, earlier)));
+            // Wide enough that the earlier looks cannot fill it.
+            beam.truncate(BEAM + earlier.len());
+        }
+        let is_new = |look: &Selection| !earlier.iter().any(|other| other.has_exactly(&look.pieces));
+        Ok(beam.into_iter().find(|look| !look.pieces.is_empty() && is_new(look)))
+    }
+
+    /// Each look of the `beam` with each piece of the `section` that it can take.
+    fn grow(&self, beam: &[Selection], section: &Section, reserved: f64) -> Vec<Vec<usize>> {
+        let is_named = matches!(section.slot, Slot::Named(_));
+        let fits = |a: usize, b: usize| {
+            let [first, second] = [&self.pieces[a], &self.pieces[b]];
+            let kinds_agree = is_named || self.query.shop.profile.go_together(&first.class, &second.class);
+            a != b && kinds_agree && self.query.wearer.allow_pair(&first.traits, &second.traits)
+        };
+        let mut grown = Vec::new();
+        for next in self.options(section) {
+            for look in beam.iter().filter(|look| look.pieces.iter().all(|&piece| fits(piece, next))) {
+                let pieces = [&look.pieces[..], &[next]].concat();
+                if self.can_afford(&pieces, reserved) {
+                    grown.push(pieces);
+                }
+            }
+        }
+        grown
+    }
+
+    /// Sharing pieces with the `earlier` looks costs a little, and so does a piece that is shown everywhere.
+    fn penalised(&self, look: &Selection, earlier: &[Selection]) -> f32 {
+        let model = &self.query.model;
+        let repeats = earlier.iter().flat_map(|other| &other.pieces).filter(|piece| look.pieces.contains(piece));
+        let exposure: f32 = look.pieces.iter().filter_map(|&at| model.exposure.get(&self.pieces[at].hit.id)).sum();
+        look.score - (REPEAT_PENALTY * repeats.count() as f32 + SHARE_OF_EXPOSURE * exposure) / model.slope()
     }
 
     fn finish(&self, outfit: Option<OutfitId>, look: &Selection) -> ChosenLook {
-        let with_mean_score = |piece: usize| {
-            let own = self.pairs(&look.pieces).filter(|&(a, b)| a == piece || b == piece);
-            let scores = Vec::from_iter(own.map(|pair| self.scores[&pair]));
-            (self.pieces[piece].0.clone(), scores.iter().sum::<f32>() / scores.len() as f32)
+        let chosen = |piece: usize| {
+            let own = Vec::from_iter(self.pairs(&look.pieces).filter(|&(a, b)| a == piece || b == piece));
+            let score = own.iter().map(|pair| self.scores[pair]).sum::<f32>() / own.len() as f32;
+            let with_given = own.iter().filter(|(a, _)| *a < self.given);
+            let source = with_given.filter_map(|&(a, b)| self.pieces[a].links.to(&self.pieces[b].hit.id).source).min();
+            ChosenPiece { hit: self.pieces[piece].hit.clone(), score, source }
         };
-        let pieces = (0..self.given).chain(look.pieces.iter().copied()).map(with_mean_score).collect();
+        let pieces = (0..self.given).chain(look.pieces.iter().copied()).map(chosen).collect();
         ChosenLook { outfit, score: look.score, pieces }
-    }
-
-    fn can_be_worn_together(&self, a: usize, b: usize) -> bool {
-        a != b && self.rules.allow_pair(&self.pieces[a].1, &self.pieces[b].1)
     }
 
     /// A piece with no price, or in another currency, fits no budget.
     fn can_afford(&self, pieces: &[usize], reserved: f64) -> bool {
         let Some(budget) = self.budget else { return true };
-        let hits = || pieces.iter().map(|&at| &self.pieces[at].0);
+        let hits = || pieces.iter().map(|&at| &self.pieces[at].hit);
         let cost = hits().map(price).sum::<Option<f64>>();
-        share_a_currency(hits().chain(&self.in_currency_of))
+        share_a_currency(hits().chain(with_price_or_currency(&self.query.basket).next()))
             && cost.is_some_and(|cost| cost + reserved < budget + HALF_A_CENT)
     }
 
@@ -204,9 +255,11 @@ impl Composer {
         new.sort_unstable();
         new.dedup();
         if !new.is_empty() {
-            let embedding = |at: usize| &self.pieces[at].0.point.embedding;
-            let scores =
-                score::pairs(&self.model, &Vec::from_iter(new.iter().map(|&(a, b)| (embedding(a), embedding(b)))))?;
+            let pair = |&(a, b): &(usize, usize)| {
+                let [first, second] = [&self.pieces[a], &self.pieces[b]];
+                (&first.hit.point.embedding, &second.hit.point.embedding, first.links.to(&second.hit.id))
+            };
+            let scores = score::pairs(&self.query.model, &Vec::from_iter(new.iter().map(pair)))?;
             self.scores.extend(new.into_iter().zip(scores));
         }
         let selection = |pieces: Vec<usize>| {

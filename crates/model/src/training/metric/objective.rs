@@ -1,8 +1,9 @@
 //! The metric network's MAP objective (Eq. 8), divided by the number of pairs.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{Result, Tensor};
 
 use super::prior::Covariance;
+use crate::training::components::column_means;
 use crate::training::settings::MetricSettings;
 use crate::{METRIC_LAYERS, MetricNet};
 
@@ -41,16 +42,14 @@ pub fn penalties(net: &MetricNet, priors: &Priors, settings: &MetricSettings) ->
 
 /// Batch norm in training: each column's mean and variance.
 pub fn batch_moments(x: &Tensor) -> Result<(Tensor, Tensor)> {
-    // As products, which are much quicker than candle's sums down columns.
-    let average = (Tensor::ones((1, x.dim(0)?), DType::F32, x.device())?.to_dtype(x.dtype())? / x.dim(0)? as f64)?;
-    let mean = average.matmul(x)?;
-    let variance = average.matmul(&x.broadcast_sub(&mean)?.sqr()?)?;
-    Ok((mean.squeeze(0)?, variance.squeeze(0)?))
+    let mean = column_means(x)?;
+    let variance = column_means(&x.broadcast_sub(&mean)?.sqr()?)?;
+    Ok((mean, variance))
 }
 
 #[cfg(test)]
 mod tests {
-    use candle_core::Device;
+    use candle_core::{DType, Device};
 
     use super::*;
     use crate::Part;

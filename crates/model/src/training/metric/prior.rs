@@ -5,7 +5,7 @@
 
 use candle_core::{Result, Tensor};
 
-use crate::training::inputs::eigen;
+use crate::training::components::eigen;
 
 const EPSILON: f64 = 1e-2;
 

@@ -183,7 +183,9 @@ mod tests {
         let summary = |number: usize| ItemSummary {
             id: id(number),
             category: Category::new((number % 4).to_string()).unwrap(),
+            kind: None,
             traits: Traits::of(&Default::default()),
+            is_offered: true,
         };
         let outfit =
             |first| Outfit { items: [0, 101, 1002].map(|gap| id(first + gap)).into(), source: Source::Curated };

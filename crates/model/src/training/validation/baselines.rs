@@ -27,7 +27,7 @@ pub fn all(holdout: &Holdout, graph: &Graph) -> Result<Vec<Baseline>> {
     let uses = holdout.indices.iter().map(|&index| vec![1.0 + graph.partners[index as usize].len() as f32]);
     let colour = Projection { part: Part::GarmentColour, square_root: true, width: 0 };
     let colours = colour.compress(&colour.read(&features, &Device::Cpu)?)?;
-    let components = fc7_components(&features, NEIGHBOUR_COMPONENTS, &Device::Cpu)?.apply(&features)?;
+    let components = fc7_components(&holdout.items, NEIGHBOUR_COMPONENTS, &Device::Cpu)?.apply(&features)?;
 
     let baseline = |name, distance, styles: Vec<Vec<f32>>| {
         let hit = |(item, style): (&Item, _)| item.to_hit(Embedding { style, detail: Vec::new() });

@@ -7,14 +7,15 @@ use futures::FutureExt;
 use goeswith_events::{Hit, ItemId};
 use rayon::prelude::*;
 
-use super::holdout::{Blank, Holdout, Trial, query_options};
+use super::holdout::{Blank, Holdout, Trial};
+use super::pages::query_for;
 use crate::ranking::present::Presenter;
-use crate::ranking::{MemorySource, Query, resolve, score};
+use crate::ranking::{MemorySource, score};
 use crate::training::report::Figures;
-use crate::{Error, Model, Result};
+use crate::{Model, Result};
 
 const TOP: [usize; 4] = [3, 7, 10, 12];
-const PAGE_LENGTH: usize = 12;
+const LONGEST_TOP: usize = 12;
 const COVERAGE_TOP: usize = 10;
 
 impl Holdout {
@@ -23,7 +24,7 @@ impl Holdout {
         let source = MemorySource::new(model, points);
         let shared_model = Arc::new(model.clone());
         let trials = &self.gate.0;
-        let page = |trial| self.page(trial, &shared_model, &source).now_or_never().expect("memory never waits");
+        let page = |trial| self.page(trial, &shared_model, &source, points).now_or_never().expect("memory never waits");
         let pages = trials.par_iter().map(page).collect::<Result<Vec<_>>>()?;
 
         let pairs = self.gate.pairs();
@@ -47,19 +48,23 @@ impl Holdout {
             lift: TOP.map(|k| (k, recall(k) / recall_by_chance(k))).into(),
             fill_in_the_blank: (!filled.is_empty()).then(|| filled.iter().sum::<f64>() / filled.len() as f64),
             coverage: shown.len() as f64 / self.items.len() as f64,
+            pages: Some(self.pages(model, points)?.figures),
             queries: self.gate.queries(),
             pairs,
         })
     }
 
     /// The reply to a request for the trial's query and category.
-    async fn page(&self, trial: &Trial, model: &Arc<Model>, source: &MemorySource<'_>) -> Result<Vec<ItemId>> {
-        let id = &self.items[trial.query].id;
-        let basket = resolve::items(source, model, &[id]).await?.into_iter().map(|(id, point)| Hit { id, point });
-        let query = Query::new(model.clone(), std::slice::from_ref(id), basket.collect(), &query_options());
+    async fn page(
+        &self,
+        trial: &Trial,
+        model: &Arc<Model>,
+        source: &MemorySource<'_>,
+        points: &[Hit],
+    ) -> Result<Vec<ItemId>> {
+        let query = query_for(model, &self.shop, &points[trial.query])?;
         let category = std::slice::from_ref(&self.items[trial.matches[0]].category);
-        let matches =
-            query.map_err(Error::Refused)?.matches(source, category, PAGE_LENGTH, &Presenter::default()).await?;
+        let matches = query.matches(source, category, LONGEST_TOP, &Presenter::default()).await?;
         Ok(matches.into_iter().map(|found| found.id).collect())
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use goeswith_events::{Embedding, Hit, Payload, WearerRules, point_id};
 
 use crate::ranking::{QueryOptions, Rules, resolve, restrict};
+use crate::shop::Shop;
 use crate::training::metric::{Examples, fine_tune};
 use crate::training::random::Random;
 use crate::training::training_set::{Graph, Split, TrainingSet};
@@ -57,7 +58,7 @@ impl Trials {
 
 pub struct Holdout {
     /// The queries and all their candidates.
-    pub(super) items: Vec<Item>,
+    pub items: Vec<Item>,
     /// For each of them, its index in the training set.
     pub(super) indices: Vec<u32>,
     /// For each category, its candidates, shuffled.
@@ -68,6 +69,8 @@ pub struct Holdout {
     pub gate: Trials,
     /// Of the gate part.
     pub(super) blanks: Vec<Blank>,
+    /// It has no pairs, and its profile has seen no held-out item's outfit.
+    pub shop: Shop,
 }
 
 /// Those of a default request, without the stock rule: past items are learned from too, and stock changes by the hour.
@@ -150,11 +153,25 @@ impl Holdout {
         let mut pools = vec![Vec::new(); set.categories.len()];
         indices.iter().enumerate().for_each(|(at, &index)| pools[set.item(index).category].push(at));
         pools.iter_mut().for_each(|pool| rand::seq::SliceRandom::shuffle(pool.as_mut_slice(), &mut random.0));
-        let mut holdout =
-            Self { items, indices, pools, tuning: Trials::default(), gate: Trials::default(), blanks: Vec::new() };
+        let shop = Shop { profile: set.profile(&indices, |split| split == Split::Training).into(), ..Shop::default() };
+        let mut holdout = Self {
+            items,
+            indices,
+            pools,
+            tuning: Trials::default(),
+            gate: Trials::default(),
+            blanks: Vec::new(),
+            shop,
+        };
         let mut payloads = Vec::new();
-        for (Item { id, category, attributes, .. }, &index) in holdout.items.iter().zip(&holdout.indices) {
-            payloads.push(Payload { point_id: point_id(id), category, traits: &set.item(index).traits, attributes });
+        for (Item { id, category, kind, attributes, .. }, &index) in holdout.items.iter().zip(&holdout.indices) {
+            payloads.push(Payload {
+                point_id: point_id(id),
+                category,
+                kind: *kind,
+                traits: &set.item(index).traits,
+                attributes,
+            });
         }
         let [tuning, gate] = &queries_of_parts;
         let tuning = holdout.trials(set, graph, tuning, |_| Ok(vec![true; payloads.len()]), &mut random)?;

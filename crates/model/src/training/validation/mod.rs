@@ -5,11 +5,13 @@ mod baselines;
 mod figures;
 pub mod gate;
 mod holdout;
+mod pages;
 mod separation;
 
 use goeswith_events::ModelNumber;
 
 pub use self::holdout::Holdout;
+pub use self::pages::{PAGE_LENGTH, Pages, query_for};
 pub use self::separation::Separation;
 use super::report::Figures;
 use super::training_set::Split;

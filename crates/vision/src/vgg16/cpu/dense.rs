@@ -4,10 +4,10 @@
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::arithmetic::Floats;
-use super::maps::Aligned;
-use super::product::{PANEL, Rows, multiply, pack, prefetch};
-use super::rounding::round_row;
+use crate::cpu::Aligned;
+use crate::cpu::arithmetic::Floats;
+use crate::cpu::product::{PANEL, Rows, multiply, pack, prefetch};
+use crate::cpu::rounding::round_row;
 use crate::vgg16::Weights;
 use crate::vgg16::layers::Layer;
 

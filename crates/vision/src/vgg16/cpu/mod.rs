@@ -1,10 +1,7 @@
 //! VGG-16 on the CPU's vector units, with the instruction set chosen at run time.
 
-mod arithmetic;
 mod dense;
 mod maps;
-mod product;
-mod rounding;
 mod stem;
 mod tile;
 mod transforms;
@@ -12,13 +9,13 @@ mod winograd;
 
 use rayon::prelude::*;
 
-use self::arithmetic::Processor;
 use self::dense::Dense;
 use self::maps::{Maps, Source};
 use self::stem::Stem;
 use self::winograd::Winograd;
 use super::layers::{BLOCKS, DENSE, FC7};
 use super::{Activations, Network, Weights};
+use crate::cpu::arithmetic::Processor;
 use crate::photo::{Frame, SIDE};
 
 /// Before this block, activations outweigh weights, and a photo is best kept in cache on its own.

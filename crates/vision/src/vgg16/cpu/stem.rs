@@ -2,10 +2,11 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::arithmetic::Floats;
-use super::maps::{Aligned, Source};
-use super::product::{PANEL, Rows, multiply};
+use super::maps::Source;
 use super::transforms::{SPAN, TILE};
+use crate::cpu::Aligned;
+use crate::cpu::arithmetic::Floats;
+use crate::cpu::product::{PANEL, Rows, multiply};
 use crate::photo::{Frame, SIDE};
 use crate::vgg16::layers::normalise;
 

@@ -4,9 +4,9 @@
 
 use pulp::Simd;
 
-use super::arithmetic::Arithmetic;
-use super::product::PANEL;
 use super::transforms::{self, POSITIONS, SPAN, TILE};
+use crate::cpu::arithmetic::Arithmetic;
+use crate::cpu::product::PANEL;
 
 static PADDING: [f32; 512] = [0.0; 512];
 

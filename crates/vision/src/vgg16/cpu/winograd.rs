@@ -9,12 +9,13 @@ use std::cell::RefCell;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::arithmetic::{Arithmetic, Job, Processor};
-use super::maps::{Aligned, Maps, Source};
-use super::product::{PANEL, ROWS, Rows, multiply};
-use super::rounding::{round_inputs, round_weights};
+use super::maps::{Maps, Source};
 use super::tile::{Band, Outputs, Sums, pixels, read_tile, repeats_its_neighbour};
 use super::transforms::{self, POSITIONS, SPAN, TILE};
+use crate::cpu::Aligned;
+use crate::cpu::arithmetic::{Arithmetic, Job, Processor};
+use crate::cpu::product::{PANEL, ROWS, Rows, multiply};
+use crate::cpu::rounding::{round_inputs, round_weights};
 use crate::vgg16::layers::Layer;
 
 /// Added to the distance between positions, or all 36 would compete for one cache set.

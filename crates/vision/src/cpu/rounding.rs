@@ -9,11 +9,11 @@ use pulp::Simd;
 
 use super::product::PANEL;
 
-/// These leave room for what rounding adds to the length of 512 values.
+/// These leave room for what rounding adds to the length of 3,072 values.
 const INPUT_LENGTH: f32 = 32_700.0;
 const WEIGHT_LENGTH: f32 = 65_000.0;
 /// Adding it rounds to a whole number, and leaves that in the low bits.
-const ROUNDER: f32 = (3 << 22) as f32;
+pub const ROUNDER: f32 = (3 << 22) as f32;
 /// Keeps the scale of a vector of zeros finite.
 const SHORTEST: f32 = 1e-20;
 

@@ -5,8 +5,8 @@
 
 use pulp::Simd;
 
+use super::aligned::LINE_FLOATS;
 use super::arithmetic::{Arithmetic, Words};
-use super::maps::LINE_FLOATS;
 
 /// A panel holds, for each word of inputs in turn, the weights of this many outputs.
 pub const PANEL: usize = 64;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use goeswith_events::Category;
+use goeswith_events::{Category, Condition, Field};
 
 use crate::ranking::MAX_SEARCHES;
 use crate::ranking::score::Candidate;
@@ -16,6 +16,10 @@ pub struct Queue {
 }
 
 impl Queue {
+    pub fn condition(&self) -> Condition {
+        Condition::Text(Field::Category, self.categories.clone())
+    }
+
     /// One for each category. Past the limit on searches, several categories share one.
     pub fn for_categories(categories: &[Category]) -> Vec<Self> {
         let names = Vec::from_iter(categories.iter().map(Category::to_string).collect::<BTreeSet<_>>());
@@ -23,14 +27,14 @@ impl Queue {
         names.chunks(names.len().div_ceil(MAX_SEARCHES).max(1)).map(queue).collect()
     }
 
-    pub fn add(&mut self, candidates: Vec<Candidate>) {
-        self.waiting.extend(candidates);
-        self.waiting.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
-    }
-
     fn best_score(&self) -> f32 {
         self.waiting.last().map_or(f32::MIN, |best| best.score)
     }
+}
+
+/// Best last.
+pub fn sort(candidates: &mut [Candidate]) {
+    candidates.sort_by(|a, b| a.score.total_cmp(&b.score).then_with(|| b.hit.id.cmp(&a.hit.id)));
 }
 
 #[derive(Default)]

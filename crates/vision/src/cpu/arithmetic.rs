@@ -9,7 +9,7 @@ pub type Words<A> = <<A as Arithmetic>::Simd as Simd>::f32s;
 
 pub trait Arithmetic: Copy {
     type Simd: Simd;
-    /// Whether a word is a pair of 16-bit integers, and a sum a 32-bit one.
+    /// Whether a word is a pair of 16-bit integers.
     const PAIRS: bool;
 
     fn simd(self) -> Self::Simd;
@@ -111,7 +111,7 @@ impl<J: Job> WithSimd for InFloats<J> {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
+pub mod x86 {
     use std::arch::asm;
     use std::arch::x86_64::*;
 
@@ -133,7 +133,7 @@ mod x86 {
 
     /// AVX-512 with the instruction that multiplies pairs and adds them up in one.
     #[derive(Clone, Copy, Debug)]
-    pub struct Vnni(pub(super) V4);
+    pub struct Vnni(pub V4);
 
     impl Vnni {
         pub fn try_new() -> Option<Self> {

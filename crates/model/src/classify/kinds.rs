@@ -1,0 +1,163 @@
+//! Adds up, in log-odds, what the category, the type, the title and the photo say of each kind.
+
+use goeswith_events::{Kind, Role, keywords};
+
+use crate::vectors::{dot, normalised};
+
+/// These turn a cosine with a kind's examples into log-odds.
+const PHOTO_SCALE: f32 = 100.0;
+const TITLE_SCALE: f32 = 40.0;
+const CATEGORY_SCALE: f32 = 20.0;
+/// No one vector can rule a kind out by more than this.
+const MOST_AGAINST: f32 = 8.0;
+/// For the kinds of a keyword's role, and again for its own kind.
+const ROLE_KEYWORD: f32 = 3.0;
+const KIND_KEYWORD: f32 = 2.0;
+/// A category such as "shoes" may hold shoe polish, but that takes clear evidence.
+const AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY: f32 = 9.0;
+
+/// Words of a category's name that stand for more roles than any one kind does.
+const BROAD_WORDS: [(&str, &[&str]); 8] = [
+    ("accessories", &["accessories", "bags", "jewellery"]),
+    ("suits", &["suits", "outerwear", "bottoms"]),
+    ("swim", &["swimwear"]),
+    ("intimate", INTIMATE),
+    ("intimates", INTIMATE),
+    ("lingerie", INTIMATE),
+    ("underwear", INTIMATE),
+    ("nightwear", INTIMATE),
+];
+const INTIMATE: &[&str] = &["underwear", "nightwear"];
+
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub text: &'a str,
+    /// From SigLIP 2's text tower, if that is on.
+    pub vector: Option<&'a [f32]>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Evidence<'a> {
+    /// Only if the shop gave it.
+    pub category: Option<Text<'a>>,
+    pub product_type: Option<Text<'a>>,
+    pub title: Option<Text<'a>>,
+    /// SigLIP 2's pooled vector.
+    pub photo: Option<&'a [f32]>,
+}
+
+/// By default it goes by keywords alone.
+#[derive(Default)]
+pub struct KindClassifier {
+    /// The unit vector of each example of each kind.
+    examples: Vec<(Kind, Vec<f32>)>,
+}
+
+impl KindClassifier {
+    /// The texts whose vectors [`Self::new`] takes.
+    pub fn prompts() -> Vec<String> {
+        Kind::all().flat_map(Kind::examples).map(|example| format!("a product photo of {example}.")).collect()
+    }
+
+    pub fn new(vectors: Vec<Vec<f32>>) -> Self {
+        let kinds = Kind::all().flat_map(|kind| kind.examples().map(move |_| kind));
+        Self { examples: kinds.zip(vectors.into_iter().map(normalised)).collect() }
+    }
+
+    pub fn reads_photos(&self) -> bool {
+        !self.examples.is_empty()
+    }
+
+    /// `None` if nothing speaks for any kind.
+    pub fn kind(&self, evidence: &Evidence) -> Option<Kind> {
+        let mut odds = Odds(vec![0.0; Kind::all().count()]);
+        if let Some(photo) = evidence.photo {
+            self.add_vector(&mut odds, photo, PHOTO_SCALE);
+        }
+        for Text { text, vector } in [evidence.title, evidence.product_type].into_iter().flatten() {
+            if let Some(vector) = vector {
+                self.add_vector(&mut odds, vector, TITLE_SCALE);
+            }
+            odds.add_keywords(keywords::kind(text).as_slice());
+        }
+        let mut allowed = Vec::from_iter(Kind::all());
+        if let Some(Text { text, vector }) = evidence.category {
+            // In "Shoes > Socks", the last level counts.
+            let name = text.rsplit('>').find(|level| !allowed_by(level).is_empty()).unwrap_or(text);
+            odds.add_keywords(&keywords::kinds_in(name));
+            let named = allowed_by(name);
+            if !named.is_empty() {
+                odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
+                allowed = [named, vec![Kind::NOT_APPAREL]].concat();
+            } else if let Some(vector) = vector {
+                self.add_vector(&mut odds, vector, CATEGORY_SCALE);
+            }
+        }
+        let of = |kind: &Kind| odds.0[kind.index()];
+        let best = allowed.iter().rev().max_by(|a, b| of(a).total_cmp(&of(b)))?;
+        (evidence.photo.is_some() || of(best) != 0.0).then_some(*best)
+    }
+
+    fn add_vector(&self, odds: &mut Odds, vector: &[f32], scale: f32) {
+        let vector = normalised(vector.to_vec());
+        let mut cosines = vec![f32::MIN; odds.0.len()];
+        for (kind, example) in &self.examples {
+            cosines[kind.index()] = cosines[kind.index()].max(dot(&vector, example));
+        }
+        let best = cosines.iter().copied().fold(f32::MIN, f32::max);
+        for (odds, cosine) in odds.0.iter_mut().zip(cosines) {
+            *odds += (MOST_AGAINST + scale * (cosine - best)).max(0.0);
+        }
+    }
+}
+
+/// For each kind.
+struct Odds(Vec<f32>);
+
+impl Odds {
+    fn add_keywords(&mut self, named: &[Kind]) {
+        for (kind, odds) in Kind::all().zip(&mut self.0) {
+            let has_role = named.iter().any(|other| other.role() == kind.role());
+            *odds += f32::from(has_role) * ROLE_KEYWORD + f32::from(named.contains(&kind)) * KIND_KEYWORD;
+        }
+    }
+}
+
+/// The kinds that a category of this name may hold, since what the shop says wins. None if it names no garment.
+fn allowed_by(name: &str) -> Vec<Kind> {
+    let garments = keywords::kinds_in(name).into_iter().filter(|&kind| kind != Kind::NOT_APPAREL);
+    let mut categories = Vec::from_iter(garments.map(|kind| kind.role().category()));
+    for word in keywords::words(name) {
+        categories.extend(BROAD_WORDS.iter().filter(|(broad, _)| *broad == word).flat_map(|(_, broad)| *broad));
+    }
+    let is_intimate = categories.iter().any(|category| INTIMATE.contains(category));
+    let is_allowed = |role: Role| categories.contains(&role.category()) || (is_intimate && role == Role::Hosiery);
+    Kind::all().filter(|kind| is_allowed(kind.role())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str) -> Option<Text<'_>> {
+        (!text.is_empty()).then_some(Text { text, vector: None })
+    }
+
+    #[test]
+    fn keywords_alone_tell_a_kind_within_what_the_category_allows() {
+        for (category, title, expected) in [
+            ("outerwear", "Wool blazer", Some("blazer")),
+            ("Bottoms", "", Some("trousers")),
+            ("dresses", "Midi skirt", Some("dress")),
+            ("Swim & intimates", "Striped pyjama trousers", Some("pyjama bottoms")),
+            ("Shoes > Socks", "", Some("socks")),
+            ("shoes", "Candle", Some("shoes")),
+            ("Home", "Scented candle", Some("not apparel")),
+            ("accessories", "", None),
+            ("c1", "The Amelia", None),
+        ] {
+            let evidence = Evidence { category: text(category), title: text(title), ..Evidence::default() };
+            assert_eq!(KindClassifier::default().kind(&evidence).map(Kind::name), expected, "{category}: {title}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What the shop's stock and outfits say as they are now. It takes no training, so it follows events within seconds.
+
+mod pair_counts;
+mod pair_graph;
+mod plans;
+mod profile;
+
+use std::sync::Arc;
+
+pub use self::pair_counts::PairCounts;
+pub use self::pair_graph::{Link, Links, PairGraph};
+pub use self::plans::LookPlan;
+pub use self::profile::{Class, Section, ShopProfile, Slot};
+
+#[derive(Clone, Default)]
+pub struct Shop {
+    pub profile: Arc<ShopProfile>,
+    pub pairs: Arc<PairGraph>,
+}

@@ -1,0 +1,112 @@
+//! Which slots complete a look.
+
+use std::collections::BTreeSet;
+
+use goeswith_events::{Role, WHOLE_LOOKS};
+
+use super::profile::{Class, Section, ShopProfile, Slot};
+
+/// A slot is added to a whole look if this share of the outfits have it.
+const MIN_SHARE_OF_EXTRA: f32 = 0.33;
+const MAX_EXTRAS: usize = 3;
+/// A plan is used only if it is at least this share as usual as the first.
+const MIN_SHARE_OF_FIRST_PLAN: f32 = 0.25;
+
+#[derive(Clone, Default)]
+pub struct LookPlan {
+    /// What makes the look whole.
+    pub required: Vec<Section>,
+    /// Each is left out if nothing fits it.
+    pub extras: Vec<Section>,
+}
+
+impl ShopProfile {
+    /// The ways to make a whole look of what is `worn`, the most usual first. There is always one.
+    pub fn look_plans(&self, worn: &BTreeSet<Class>) -> Vec<LookPlan> {
+        let sections = self.sections(worn);
+        let is_worn = |role: &Role| worn.iter().any(|class| class.slot == Slot::Role(*role));
+        let section_of = |role: &Role| sections.iter().find(|section| section.slot == Slot::Role(*role)).cloned();
+        let main_garments = |roles: &[Role]| roles.iter().filter(|role| role.is_main() && is_worn(role)).count();
+        let most_garments = WHOLE_LOOKS.into_iter().map(main_garments).max().unwrap_or(0);
+
+        let mut found = Vec::new();
+        for roles in WHOLE_LOOKS.into_iter().filter(|roles| main_garments(roles) == most_garments) {
+            let missing = Vec::from_iter(roles.iter().filter(|role| !is_worn(role)));
+            let required = Vec::from_iter(missing.iter().copied().filter_map(section_of));
+            // Shoes go with all of the everyday looks, so they do not show that the shop can make this one.
+            let has_garment =
+                most_garments > 0 || required.iter().any(|section| section.slot != Slot::Role(Role::Shoes));
+            if has_garment {
+                found.push((missing.len() - required.len(), roles, required));
+            }
+        }
+        let fewest_lacking = found.iter().map(|(lacking, ..)| *lacking).min();
+        found.retain(|(lacking, ..)| Some(*lacking) == fewest_lacking);
+        // Earrings go with a bikini too, but that is not the look to show.
+        if most_garments == 0 && found.iter().any(|(_, roles, _)| roles.contains(&Role::Shoes)) {
+            found.retain(|(_, roles, _)| roles.contains(&Role::Shoes));
+        }
+        let mut plans = Vec::from_iter(found.into_iter().map(|(.., required)| required));
+        let how_usual = |required: &Vec<Section>| required.iter().map(|section| section.share).fold(1.0, f32::min);
+        plans.sort_by(|a, b| how_usual(b).total_cmp(&how_usual(a)));
+        if plans.is_empty() {
+            plans.push(Vec::new());
+        }
+        let least_usual = MIN_SHARE_OF_FIRST_PLAN * how_usual(&plans[0]);
+        plans.retain(|required| how_usual(required) >= least_usual);
+        plans.into_iter().map(|required| self.with_extras(worn, required, &sections)).collect()
+    }
+
+    fn with_extras(&self, worn: &BTreeSet<Class>, required: Vec<Section>, sections: &[Section]) -> LookPlan {
+        let core = Vec::from_iter(worn.iter().map(Class::slot).chain(required.iter().map(|section| &section.slot)));
+        let mut extras = Vec::<Section>::new();
+        for next in sections {
+            let fits =
+                |other: &Section| other.classes.iter().any(|a| next.classes.iter().any(|b| self.go_together(a, b)));
+            if extras.len() < MAX_EXTRAS
+                && self.share(core.iter().copied(), &next.slot) >= MIN_SHARE_OF_EXTRA
+                && required.iter().chain(&extras).all(fits)
+            {
+                extras.push(next.clone());
+            }
+        }
+        LookPlan { required, extras }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use goeswith_events::Source;
+
+    use super::super::profile::tests::{class, profile};
+    use super::*;
+
+    fn plans(profile: &ShopProfile, worn: &str) -> Vec<String> {
+        let names = |sections: &[Section]| {
+            let name = |section: &Section| match &section.slot {
+                Slot::Role(role) => format!("{role:?}"),
+                Slot::Unclassified(category) | Slot::Named(category) => category.to_string(),
+            };
+            Vec::from_iter(sections.iter().map(name)).join(" ")
+        };
+        let plans = profile.look_plans(&[class(worn)].into());
+        plans.iter().map(|plan| format!("{} + {}", names(&plan.required), names(&plan.extras))).collect()
+    }
+
+    #[test]
+    fn the_table_makes_a_look_whole_without_any_outfit() {
+        let stock = ["shirt", "jeans", "dress", "coat", "boots", "sandals", "clutch", "bikini top", "bikini bottoms"];
+        let shop = profile(&stock, &[], Source::Curated);
+        assert_eq!(plans(&shop, "shirt"), ["Bottom Shoes + Bag"]);
+        assert_eq!(plans(&shop, "coat"), ["Top Bottom Shoes + Bag", "Dress Shoes + Bag"]);
+        assert_eq!(plans(&shop, "bikini top"), ["SwimBottom + Shoes"]);
+        assert_eq!(plans(&shop, "not apparel"), [" + "]);
+    }
+
+    #[test]
+    fn outfits_choose_the_extras_but_cannot_take_the_shoes_away() {
+        let stock = ["shirt", "jeans", "jacket", "trainers", "backpack"];
+        let shop = profile(&stock, &[&["shirt", "jeans", "jacket"]], Source::Curated);
+        assert_eq!(plans(&shop, "shirt"), ["Bottom Shoes + Outer"]);
+    }
+}

@@ -1,0 +1,111 @@
+//! Keeps the shop's profile and its own pairs as the catalog has them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use goeswith_model::shop::{Class, PairCounts, PairGraph, Shop, ShopProfile};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+
+use crate::catalog::{Catalog, CatalogMeta};
+use crate::fault::Result;
+
+/// A refresh that took less than this is never put off, so a small shop's replies are always current.
+const NEGLIGIBLE: Duration = Duration::from_millis(50);
+/// After any other, the next waits this many times as long as it took.
+const PAUSE_FACTOR: u32 = 8;
+
+#[derive(Default)]
+pub struct ShopCache {
+    profile: Arc<Cached<ShopProfile, ()>>,
+    /// With the counts, and the version of the outfits that they have reached.
+    pairs: Arc<Cached<PairGraph, Option<(PairCounts, i64)>>>,
+}
+
+impl ShopCache {
+    pub async fn get(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Shop> {
+        let owned = catalog.clone();
+        let profile =
+            self.profile.get(meta.training_data_version, |()| async move { Ok((read_profile(&owned).await?, ())) });
+        let (profile, pairs) = tokio::try_join!(profile, self.pairs(catalog, meta))?;
+        Ok(Shop { profile, pairs })
+    }
+
+    pub async fn pairs(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Arc<PairGraph>> {
+        let catalog = catalog.clone();
+        let version = meta.outfits_version;
+        let refresh = move |state: Option<_>| async move {
+            let (mut counts, reached) = state.unwrap_or((PairCounts::default(), -1));
+            catalog.for_each_outfit_since(reached, |id, outfit| counts.set(id, outfit)).await?;
+            Ok(spawn_blocking(move || (counts.graph(), Some((counts, version)))).await?)
+        };
+        self.pairs.get(version, refresh).await
+    }
+}
+
+async fn read_profile(catalog: &Catalog) -> Result<ShopProfile> {
+    let (stock, outfits) = tokio::try_join!(catalog.stock_by_kind(), catalog.first_outfits(ShopProfile::MAX_OUTFITS))?;
+    let outfits = ShopProfile::sample(outfits.iter().map(|outfit| (outfit.items.as_slice(), outfit.source)));
+    let ids = BTreeSet::from_iter(outfits.iter().flat_map(|(items, _)| *items).map(|id| id.as_str()));
+    let kinds = catalog.kinds_of(&Vec::from_iter(ids)).await?;
+    let classes =
+        HashMap::<_, _>::from_iter(kinds.into_iter().map(|(id, (category, kind))| (id, Class::new(&category, kind))));
+    let outfits = outfits
+        .into_iter()
+        .map(|(items, source)| (items.iter().filter_map(|id| classes.get(id.as_str()).cloned()).collect(), source));
+    Ok(ShopProfile::new(stock.into_iter().map(|(category, kind, count)| (Class::new(&category, kind), count)), outfits))
+}
+
+/// A value that is made from the catalog, and the `State` that one refresh leaves for the next.
+#[derive(Default)]
+struct Cached<T, State> {
+    latest: RwLock<Option<Entry<T>>>,
+    state: Arc<Mutex<State>>,
+}
+
+struct Entry<T> {
+    value: Arc<T>,
+    version: i64,
+    took: Duration,
+    made: Instant,
+}
+
+impl<T: Send + Sync + 'static, State: Default + Send + 'static> Cached<T, State> {
+    fn read<R>(&self, read: impl FnOnce(&Entry<T>) -> Option<R>) -> Option<R> {
+        self.latest.read().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(read)
+    }
+
+    /// A slow refresh holds up only the query that starts it. Others get the last value meanwhile.
+    async fn get<F>(self: &Arc<Self>, version: i64, refresh: impl FnOnce(State) -> F + Send + 'static) -> Result<Arc<T>>
+    where
+        F: Future<Output = Result<(T, State)>> + Send,
+    {
+        let good_enough = |entry: &Entry<T>| {
+            let is_slow = entry.took > NEGLIGIBLE;
+            let must_wait = is_slow && entry.made.elapsed() < PAUSE_FACTOR * entry.took;
+            (entry.version >= version || must_wait).then(|| entry.value.clone())
+        };
+        let while_refreshing =
+            |entry: &Entry<T>| (entry.took > NEGLIGIBLE && self.state.try_lock().is_err()).then(|| entry.value.clone());
+        if let Some(value) = self.read(good_enough).or_else(|| self.read(while_refreshing)) {
+            return Ok(value);
+        }
+        let mut state = self.state.clone().lock_owned().await;
+        if let Some(value) = self.read(good_enough) {
+            return Ok(value);
+        }
+        // In a task of its own, so that a caller who hangs up does not lose the work.
+        let cache = self.clone();
+        let task = tokio::spawn(async move {
+            let started = Instant::now();
+            let (value, next_state) = refresh(std::mem::take(&mut *state)).await?;
+            *state = next_state;
+            let value = Arc::new(value);
+            let entry = Entry { value: value.clone(), version, took: started.elapsed(), made: Instant::now() };
+            *cache.latest.write().unwrap_or_else(PoisonError::into_inner) = Some(entry);
+            Ok(value)
+        });
+        task.await?
+    }
+}
