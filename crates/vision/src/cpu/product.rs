@@ -121,10 +121,13 @@ impl Prefetcher<'_> {
     /// Takes enough for `iterations` prefetches. Returns the first address, and the step between addresses.
     #[inline(always)]
     fn take(&mut self, iterations: usize) -> (*const f32, usize) {
-        let step = if self.0.is_empty() { 0 } else { LINE_FLOATS };
+        if self.0.is_empty() {
+            // An empty slice's address may be unmapped, and each prefetch of it would walk the page tables.
+            return (std::ptr::from_ref(self).cast(), 0);
+        }
         let start = self.0.as_ptr();
-        self.0 = self.0.get(iterations * step..).unwrap_or_default();
-        (start, step)
+        self.0 = self.0.get(iterations * LINE_FLOATS..).unwrap_or_default();
+        (start, LINE_FLOATS)
     }
 }
 
