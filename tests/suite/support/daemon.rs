@@ -42,7 +42,7 @@ impl Setup {
 
     /// The whole network, with seeded weights.
     pub fn with_vgg16(self) -> Self {
-        self.with("vision.network", "fast").with("vision.weights", WEIGHTS.display())
+        self.with("vision.network", "fast").with("vision.backbones", "vgg16").with("vision.weights", WEIGHTS.display())
     }
 
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {

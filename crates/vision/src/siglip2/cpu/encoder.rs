@@ -16,6 +16,8 @@ use crate::siglip2::weights::Weights;
 use crate::siglip2::{LAYERS, WIDTH};
 
 const HIDDEN_WIDTH: usize = 4 * WIDTH;
+/// In 8 bits, these would cause more error than all the later ones together.
+const PRECISE_LAYERS: usize = 2;
 
 /// Makes layers from the file's tensors, by name.
 #[derive(Clone, Copy)]
@@ -88,8 +90,10 @@ thread_local! {
 }
 
 impl Encoder {
+    /// Only the first layers get the `loader`'s precision.
     pub fn new(loader: Loader, name: &str) -> Result<Self> {
         let layer = |number: usize| {
+            let loader = if number < PRECISE_LAYERS { loader } else { Loader { precision: Precision::fastest(), ..loader } };
             let part = |part: &str| format!("{name}.layers.{number}.{part}");
             let projections = ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"].map(part);
             Ok(Layer {

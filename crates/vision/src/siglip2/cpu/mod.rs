@@ -36,7 +36,7 @@ impl FastPhotos {
         Ok(Self {
             patch_embedding: loader.linear(&["vision_model.embeddings.patch_embedding"], PATCH_VALUES, WIDTH)?,
             positions: weights.values("vision_model.embeddings.position_embedding.weight", PATCHES * WIDTH)?,
-            encoder: Encoder::new(Loader { precision: Precision::fastest(), ..loader }, "vision_model.encoder")?,
+            encoder: Encoder::new(loader, "vision_model.encoder")?,
             norm: loader.norm("vision_model.post_layernorm")?,
             head: PoolingHead::new(loader)?,
         })
@@ -134,7 +134,7 @@ impl FastTexts {
         let loader = Loader { weights, precision: Precision::Words(Processor::available()[0]) };
         Ok(Self {
             positions: weights.values("text_model.embeddings.position_embedding.weight", TEXT_TOKENS * WIDTH)?,
-            encoder: Encoder::new(Loader { precision: Precision::fastest(), ..loader }, "text_model.encoder")?,
+            encoder: Encoder::new(loader, "text_model.encoder")?,
             norm: loader.norm("text_model.final_layer_norm")?,
             head: loader.linear(&["text_model.head"], WIDTH, WIDTH)?,
         })
