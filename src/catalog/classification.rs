@@ -14,7 +14,7 @@ use crate::photo::PhotoHash;
 /// Categories are guessed again each time the labelled items have doubled, up to this many.
 const ENOUGH_LABELLED: i64 = 2000;
 
-/// Why an item waits to be classified, the most urgent first.
+/// Why an item waits to be classified, the most urgent first. SQL goes by these numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Due {
     No = 0,
@@ -203,9 +203,11 @@ impl Catalog {
         write.commit().await
     }
 
-    pub async fn has_unclassified(&self) -> Result<bool> {
-        let any = sqlx::query("SELECT id FROM items WHERE classification_due > 0 LIMIT 1");
-        Ok(any.fetch_optional(&self.pool).await?.is_some())
+    /// Whether the `classifier` of this name has told the kind of every encoded item.
+    pub async fn is_classified_by(&self, classifier: &str) -> Result<bool> {
+        let select = "SELECT singleton FROM meta WHERE classifier = $1
+                      AND NOT EXISTS (SELECT 1 FROM items WHERE classification_due > 0)";
+        Ok(sqlx::query(select).bind(classifier).fetch_optional(&self.pool).await?.is_some())
     }
 
     /// How many items of each category and kind are on offer.

@@ -29,9 +29,17 @@ impl Encoder {
                 let started = Instant::now();
                 let _busy = heartbeat::busy("encoder");
                 may_have_new_labels |= items.iter().any(|item| item.category.is_some());
-                self.catalog.finish_classification(&self.inference.classify(items).await?).await?;
+                let mut results = self.inference.classify(items).await?;
+                for (category, _) in results.iter_mut().filter_map(|result| result.guess.as_mut()) {
+                    if let Some(ruled) = self.settings.categories.find(category.as_str()) {
+                        *category = ruled.clone();
+                    }
+                }
+                self.catalog.finish_classification(&results).await?;
+                self.inference.store_titles(&results).await?;
                 telemetry::stage_done("classify", started);
             } else if may_have_new_labels && !self.catalog.has_photo_backlog().await? {
+                self.inference.forget_examples();
                 self.catalog.guess_again_if_due().await?;
                 may_have_new_labels = false;
             } else {

@@ -27,10 +27,10 @@ pub async fn recommender(
     let inference = Inference::new(catalog, &settings.vision, &compute);
 
     progress.begin("encoding photos");
-    if catalog.has_photo_backlog().await? {
+    if inference.is_backfilling().await? {
         tokio::select! {
             failed = Encoder::new(settings, catalog, &inference, holder)?.run() => failed?,
-            done = wait_for_empty_backlog(catalog, progress) => done?,
+            done = wait_for_empty_backlog(catalog, &inference, progress) => done?,
         }
     }
 
@@ -46,9 +46,16 @@ pub async fn recommender(
     Ok(Recommender::new(catalog, index, &inference, &settings.http.attributes)?.pinned_to(model, reached))
 }
 
-async fn wait_for_empty_backlog(catalog: &Catalog, progress: &Progress) -> anyhow::Result<()> {
+async fn wait_for_empty_backlog(catalog: &Catalog, inference: &Inference, progress: &Progress) -> anyhow::Result<()> {
     let mut previous = 0_u64;
-    while catalog.has_photo_backlog().await? {
+    loop {
+        if !inference.is_backfilling().await? {
+            // The encoder would queue these next, too late for the export.
+            catalog.guess_again_if_due().await?;
+            if !inference.is_backfilling().await? {
+                return Ok(());
+            }
+        }
         let started = Instant::now();
         let backlog = catalog.status().await?.photo_backlog as u64;
         progress.add_steps(backlog.saturating_sub(previous));
@@ -57,5 +64,4 @@ async fn wait_for_empty_backlog(catalog: &Catalog, progress: &Progress) -> anyho
         // Counting reads every item, so it gets a small share of the time.
         tokio::time::sleep(Duration::from_millis(250).max(50 * started.elapsed())).await;
     }
-    Ok(())
 }

@@ -1,14 +1,15 @@
 //! Retraining, and the models that it has made.
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use goeswith_events::ModelNumber;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::access::Access;
 use super::extract::{InPath, InQuery};
 use super::{Api, Problem};
 use crate::catalog::ActivationOutcome;
@@ -63,6 +64,7 @@ pub async fn list_models(State(api): State<Api>, InQuery(page): InQuery<Page>) -
     for record in api.catalog.models(newest, PAGE).await? {
         let mut summary = ModelSummary::new(record, &meta)?;
         summary.report.curves.clear();
+        summary.report.attributes.clear();
         models.push(summary);
     }
     Ok(Json(Models { active: meta.live, held: meta.is_held, models }))
@@ -79,10 +81,16 @@ fn unavailable(number: ModelNumber) -> Problem {
 ))]
 pub async fn get_model(
     State(api): State<Api>,
+    Extension(access): Extension<Access>,
     InPath(number): InPath<ModelNumber>,
 ) -> Result<Json<ModelSummary>, Problem> {
     let record = api.catalog.model(number).await?.ok_or_else(|| unavailable(number))?;
-    Ok(Json(ModelSummary::new(record, &api.catalog.meta().await?)?))
+    let mut summary = ModelSummary::new(record, &api.catalog.meta().await?)?;
+    if access != Access::Write {
+        // They may name attributes that replies do not show.
+        summary.report.attributes.clear();
+    }
+    Ok(Json(summary))
 }
 
 /// Export a model as safetensors

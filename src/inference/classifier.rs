@@ -6,6 +6,7 @@ use std::sync::Arc;
 use goeswith_events::{Attributes, Category, CategorySource, Features, Kind, description};
 use goeswith_model::Part;
 use goeswith_model::classify::{self, Classification, Evidence, Example, Examples, KindClassifier, Text};
+use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
 use super::Inference;
@@ -49,6 +50,15 @@ impl Inference {
         if self.has_siglip2() { "siglip2:1" } else { "keywords:1" }
     }
 
+    /// Whether the encoder has work that a model should wait for. Items wait to be classified for as long as a new
+    /// network's features are being added.
+    pub async fn is_backfilling(&self) -> Result<bool> {
+        if self.has_siglip2() && !self.catalog.is_classified_by(self.classifier_name()).await? {
+            return Ok(true);
+        }
+        self.catalog.has_photo_backlog().await
+    }
+
     pub async fn kind_classifier(&self) -> Result<Arc<KindClassifier>> {
         let load = async || {
             let vectors =
@@ -59,6 +69,10 @@ impl Inference {
     }
 
     async fn examples(&self) -> Result<Arc<Examples>> {
+        let meta = self.catalog.meta().await?;
+        // Every batch of a large load changes the version, and a sample that is a minute old does as well there.
+        let version =
+            if meta.change > EXAMPLES { -Timestamp::now().as_second() / 60 } else { meta.training_data_version };
         let load = async {
             // Without SigLIP 2, a title's keyword may be all that shows what any item is.
             let sample = self.catalog.sample_of_items(EXAMPLES, !self.has_siglip2()).await?;
@@ -72,7 +86,7 @@ impl Inference {
             }
             Ok::<_, Fault>(Arc::new(examples))
         };
-        Ok(self.examples.try_get_with(self.catalog.meta().await?.training_data_version, load).await?)
+        Ok(self.examples.try_get_with(version, load).await?)
     }
 
     async fn classifier(&self, names: Vec<String>, needs_examples: bool) -> Result<Classifier> {
@@ -83,6 +97,11 @@ impl Inference {
         }
         let examples = if needs_examples { self.examples().await? } else { Arc::default() };
         Ok(Classifier { kinds: self.kind_classifier().await?, examples, name_vectors })
+    }
+
+    /// Drops the sample of labelled items, so that the next guess reads a new one.
+    pub fn forget_examples(&self) {
+        self.examples.invalidate_all();
     }
 
     /// An item whose photo has been replaced meanwhile is left out.
@@ -115,6 +134,15 @@ impl Inference {
             Ok(results)
         };
         self.background_workers().await?.run(classify_all).await?
+    }
+
+    /// A title's vector is stored only once an item's row names it, which an earlier release's does when it is classified.
+    pub async fn store_titles(&self, items: &[Classified]) -> Result<()> {
+        if self.has_siglip2() {
+            self.title_vectors(items.iter().filter_map(|found| description::title(&found.item.attributes)).collect())
+                .await?;
+        }
+        Ok(())
     }
 
     /// For a photo that is not in the catalog: its kind, its category unless that is given, and who wears it.

@@ -48,7 +48,7 @@ pub struct Inference {
     /// Of categories, types and the words of queries, which are not stored.
     text_vectors: Cache<String, Vec<f32>>,
     kind_classifier: Arc<OnceCell<Arc<KindClassifier>>>,
-    /// By the version of the training data.
+    /// Only the latest.
     examples: Cache<i64, Arc<Examples>>,
 }
 

@@ -81,11 +81,9 @@ impl Inference {
             }
         }
         for batch in missing.chunks(TITLES_AT_ONCE) {
-            let texts = batch.iter().map(|(title, _)| (*title).to_owned()).collect();
+            let texts = Vec::from_iter(batch.iter().map(|(title, _)| (*title).to_owned()));
             let mut new = Vec::new();
-            for (&(title, hash), vector) in
-                batch.iter().zip(self.run_text_tower(texts, self.background_workers().await?).await?)
-            {
+            for (&(title, hash), vector) in batch.iter().zip(self.text_vectors(&texts).await?) {
                 let vector = Vec::<f16>::from_f32_slice(&vector);
                 let mut features = Features::default();
                 features.insert(name, vector.as_slice());

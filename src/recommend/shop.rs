@@ -11,10 +11,13 @@ use tokio::task::spawn_blocking;
 use crate::catalog::{Catalog, CatalogMeta};
 use crate::fault::Result;
 
-/// A refresh that took less than this is never put off, so a small shop's replies are always current.
-const NEGLIGIBLE: Duration = Duration::from_millis(50);
+/// With fewer items, or outfits, than this, a refresh is quick and is never put off.
+const SMALL_SHOP: usize = 1000;
 /// After any other, the next waits this many times as long as it took.
 const PAUSE_FACTOR: u32 = 8;
+const MAX_PAUSE: Duration = Duration::from_secs(4);
+/// With this many, not even the query that starts a refresh waits for it.
+const LARGE_SHOP: usize = 100_000;
 
 #[derive(Default)]
 pub struct ShopCache {
@@ -26,8 +29,7 @@ pub struct ShopCache {
 impl ShopCache {
     pub async fn get(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Shop> {
         let owned = catalog.clone();
-        let profile =
-            self.profile.get(meta.training_data_version, |()| async move { Ok((read_profile(&owned).await?, ())) });
+        let profile = self.profile.get(meta.training_data_version, |()| async move { read_profile(&owned).await });
         let (profile, pairs) = tokio::try_join!(profile, self.pairs(catalog, meta))?;
         Ok(Shop { profile, pairs })
     }
@@ -38,14 +40,17 @@ impl ShopCache {
         let refresh = move |state: Option<_>| async move {
             let (mut counts, reached) = state.unwrap_or((PairCounts::default(), -1));
             catalog.for_each_outfit_since(reached, |id, outfit| counts.set(id, outfit)).await?;
-            Ok(spawn_blocking(move || (counts.graph(), Some((counts, version)))).await?)
+            let size = counts.outfits();
+            Ok(spawn_blocking(move || Refreshed { value: counts.graph(), state: Some((counts, version)), size })
+                .await?)
         };
         self.pairs.get(version, refresh).await
     }
 }
 
-async fn read_profile(catalog: &Catalog) -> Result<ShopProfile> {
+async fn read_profile(catalog: &Catalog) -> Result<Refreshed<ShopProfile, ()>> {
     let (stock, outfits) = tokio::try_join!(catalog.stock_by_kind(), catalog.first_outfits(ShopProfile::MAX_OUTFITS))?;
+    let size = outfits.len().max(stock.iter().map(|(.., count)| count).sum());
     let outfits = ShopProfile::sample(outfits.iter().map(|outfit| (outfit.items.as_slice(), outfit.source)));
     let ids = BTreeSet::from_iter(outfits.iter().flat_map(|(items, _)| *items).map(|id| id.as_str()));
     let kinds = catalog.kinds_of(&Vec::from_iter(ids)).await?;
@@ -54,7 +59,15 @@ async fn read_profile(catalog: &Catalog) -> Result<ShopProfile> {
     let outfits = outfits
         .into_iter()
         .map(|(items, source)| (items.iter().filter_map(|id| classes.get(id.as_str()).cloned()).collect(), source));
-    Ok(ShopProfile::new(stock.into_iter().map(|(category, kind, count)| (Class::new(&category, kind), count)), outfits))
+    let stock = stock.into_iter().map(|(category, kind, count)| (Class::new(&category, kind), count));
+    Ok(Refreshed { value: ShopProfile::new(stock, outfits), state: (), size })
+}
+
+struct Refreshed<T, State> {
+    value: T,
+    state: State,
+    /// In items or outfits.
+    size: usize,
 }
 
 /// A value that is made from the catalog, and the `State` that one refresh leaves for the next.
@@ -67,8 +80,8 @@ struct Cached<T, State> {
 struct Entry<T> {
     value: Arc<T>,
     version: i64,
-    took: Duration,
-    made: Instant,
+    size: usize,
+    used_until: Instant,
 }
 
 impl<T: Send + Sync + 'static, State: Default + Send + 'static> Cached<T, State> {
@@ -76,36 +89,37 @@ impl<T: Send + Sync + 'static, State: Default + Send + 'static> Cached<T, State>
         self.latest.read().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(read)
     }
 
-    /// A slow refresh holds up only the query that starts it. Others get the last value meanwhile.
+    /// A refresh holds up at most the query that starts it. Others get the last value meanwhile.
     async fn get<F>(self: &Arc<Self>, version: i64, refresh: impl FnOnce(State) -> F + Send + 'static) -> Result<Arc<T>>
     where
-        F: Future<Output = Result<(T, State)>> + Send,
+        F: Future<Output = Result<Refreshed<T, State>>> + Send,
     {
         let good_enough = |entry: &Entry<T>| {
-            let is_slow = entry.took > NEGLIGIBLE;
-            let must_wait = is_slow && entry.made.elapsed() < PAUSE_FACTOR * entry.took;
-            (entry.version >= version || must_wait).then(|| entry.value.clone())
+            let is_busy = Instant::now() < entry.used_until || self.state.try_lock().is_err();
+            (entry.version >= version || (entry.size >= SMALL_SHOP && is_busy)).then(|| entry.value.clone())
         };
-        let while_refreshing =
-            |entry: &Entry<T>| (entry.took > NEGLIGIBLE && self.state.try_lock().is_err()).then(|| entry.value.clone());
-        if let Some(value) = self.read(good_enough).or_else(|| self.read(while_refreshing)) {
+        if let Some(value) = self.read(good_enough) {
             return Ok(value);
         }
         let mut state = self.state.clone().lock_owned().await;
-        if let Some(value) = self.read(good_enough) {
+        if let Some(value) = self.read(|entry| (entry.version >= version).then(|| entry.value.clone())) {
             return Ok(value);
         }
         // In a task of its own, so that a caller who hangs up does not lose the work.
         let cache = self.clone();
         let task = tokio::spawn(async move {
             let started = Instant::now();
-            let (value, next_state) = refresh(std::mem::take(&mut *state)).await?;
+            let Refreshed { value, state: next_state, size } = refresh(std::mem::take(&mut *state)).await?;
             *state = next_state;
             let value = Arc::new(value);
-            let entry = Entry { value: value.clone(), version, took: started.elapsed(), made: Instant::now() };
+            let used_until = Instant::now() + MAX_PAUSE.min(PAUSE_FACTOR * started.elapsed());
+            let entry = Entry { value: value.clone(), version, size, used_until };
             *cache.latest.write().unwrap_or_else(PoisonError::into_inner) = Some(entry);
             Ok(value)
         });
-        task.await?
+        match self.read(|entry| (entry.size >= LARGE_SHOP).then(|| entry.value.clone())) {
+            Some(last) => Ok(last),
+            None => task.await?,
+        }
     }
 }

@@ -97,8 +97,9 @@ impl Trainer {
                 checked_version = None;
             } else if self.settings.training.automatic && !meta.is_training() {
                 let started = Instant::now();
-                let has_settled =
-                    checked_version != latest_version && started >= quiet_from && !self.is_backfilling().await?;
+                let has_settled = checked_version != latest_version
+                    && started >= quiet_from
+                    && !self.inference.is_backfilling().await?;
                 if has_settled || started >= next_check {
                     if let Some(reason) = self.reason_to_train().await? {
                         info!("retraining because {reason}");
@@ -123,14 +124,8 @@ impl Trainer {
         Ok(schedule::reason(&self.settings.training, &last_report.data, age, &data))
     }
 
-    /// Items wait to be classified for as long as a new network's features are being added.
-    async fn is_backfilling(&self) -> Result<bool> {
-        Ok(self.catalog.has_photo_backlog().await?
-            || (self.inference.has_siglip2() && self.catalog.has_unclassified().await?))
-    }
-
     async fn read_training_set(&self) -> Result<(TrainingSet, DataReport)> {
-        let during_backfill = self.is_backfilling().await?;
+        let during_backfill = self.inference.is_backfilling().await?;
         let has_siglip2 = self.inference.has_siglip2();
         let (items, outfits) = tokio::try_join!(self.catalog.encoded_summaries(), self.catalog.outfits())?;
         let read = move || {

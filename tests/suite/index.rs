@@ -122,7 +122,13 @@ pub fn selected_in_memory<'a>(updates: impl IntoIterator<Item = &'a Update>, con
     let mut selected = String::new();
     for update in updates {
         let Content { category, kind, attributes, .. } = update.content.as_ref().unwrap();
-        let payload = Payload { point_id: point_id(&update.id), category, kind: *kind, traits: &Traits::of(attributes), attributes };
+        let payload = Payload {
+            point_id: point_id(&update.id),
+            category,
+            kind: *kind,
+            traits: &Traits::of(attributes),
+            attributes,
+        };
         if condition.holds(&payload) {
             selected += update.id.as_str();
         }

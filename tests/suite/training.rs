@@ -27,6 +27,9 @@ async fn train(site: &Site, change: impl FnOnce(&mut TrainingSettings)) -> Model
     let mut settings = site.settings.clone();
     let training = &mut settings.training;
     training.contrastive.steps = 30;
+    // Both are off by default, and would otherwise go untested.
+    training.contrastive.critic_weights = vec![0.0, 0.1];
+    training.metric.weights = vec![0.0, 0.5];
     training.metric.steps = 60;
     training.metric.batch_size = 140;
     training.sc_gan.steps = 500;
@@ -64,7 +67,11 @@ async fn the_same_seed_and_data_give_the_same_model_even_once_its_items_are_gone
     let again = train(&site, |_| {}).await;
     let reseeded = train(&site, |training| training.seed = 1).await;
     let file = async |model: &ModelSummary| site.catalog.model_file(model.number).await.unwrap().unwrap();
-    assert!(file(&first).await == file(&again).await && file(&first).await != file(&reseeded).await);
+    // Only the exposure goes by what is on offer.
+    let learned = async |model| {
+        Model { exposure: Default::default(), ..Model::from_bytes(&file(model).await).unwrap() }.to_bytes(None).unwrap()
+    };
+    assert!(learned(&first).await == learned(&again).await && learned(&first).await != learned(&reseeded).await);
 }
 
 #[tokio::test]

@@ -67,41 +67,48 @@ fn unpack_trained() -> TempDir {
     folder
 }
 
-/// Equal, but for the last digits of numbers, which differ between processors.
-fn assert_close(found: &Value, expected: &Value) {
-    match (found, expected) {
-        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
-            found.iter().zip(expected).for_each(|(found, expected)| assert_close(found, expected));
-        }
-        (Value::Object(_), Value::Object(expected)) => {
-            expected.iter().for_each(|(name, expected)| assert_close(&found[name], expected));
-        }
-        (Value::Number(a), Value::Number(b)) => {
-            assert!((a.as_f64().unwrap() - b.as_f64().unwrap()).abs() < 1e-3, "{a} is not {b}")
-        }
-        _ => assert_eq!(found, expected),
-    }
-}
-
-async fn its_trained_model_answers_as_it_did(setup: Setup, unpacked: &Path) {
+async fn its_trained_model_scores_as_it_did(setup: Setup, unpacked: &Path) {
     // With no encoder and no weights, a feature that had been lost could not be made again.
-    let setup =
-        setup.with("roles", "api,indexer").with("vision.network", "fast").with("vision.weights", "/no/such/file");
+    let setup = setup
+        .with("roles", "intake,api,indexer")
+        .with("vision.network", "fast")
+        .with("vision.weights", "/no/such/file");
     let daemon = setup.serve().await;
     assert_eq!(daemon.settled().await["items"]["indexed"], 60);
     let exchanges: Vec<Value> = serde_json::from_slice(&std::fs::read(unpacked.join("replies.json")).unwrap()).unwrap();
     assert_eq!(exchanges.len(), 4);
-    for exchange in exchanges {
-        let (_, reply) = daemon.post(exchange["path"].as_str().unwrap(), exchange["request"].clone()).await;
-        assert_close(&reply, &exchange["reply"]);
+    for exchange in &exchanges {
+        let (status, reply) = daemon.post(exchange["path"].as_str().unwrap(), exchange["request"].clone()).await;
+        let length = |reply: &Value| ["matches", "looks", "scores"].map(|list| reply[list].as_array().map(Vec::len));
+        assert_eq!((status, &reply["model"], length(&reply)), (200, &json!(1), length(&exchange["reply"])));
     }
+
+    // That release did not count the shop's own pairs, so the outfits are set aside for a moment.
+    let catalog = goeswith::open::open_catalog(&setup.settings()).await.unwrap();
+    let mut outfits = Vec::new();
+    catalog
+        .for_each_outfit_since(-1, |id, outfit| outfits.extend(outfit.map(|outfit| (id, outfit.items))))
+        .await
+        .unwrap();
+    daemon.apply(outfits.iter().map(|(id, _)| json!({"type": "outfit.delete", "id": id})).collect()).await;
+    let Value::Object(first) = &exchanges[0] else { panic!("an exchange is an object") };
+    let matches = first["reply"]["matches"].as_array().unwrap();
+    let pairs = Vec::from_iter(matches.iter().map(|found| [&first["request"]["items"][0], &found["id"]]));
+    let (_, reply) = daemon.post("/v1/scores", json!({"pairs": pairs})).await;
+    for (at, expected) in matches.iter().enumerate() {
+        // The last digits differ between processors.
+        assert!((reply["scores"][at].as_f64().unwrap() - expected["score"].as_f64().unwrap()).abs() < 1e-3, "{reply}");
+    }
+    daemon
+        .apply(outfits.iter().map(|(id, items)| json!({"type": "outfit.upsert", "id": id, "items": items})).collect())
+        .await;
 }
 
 #[tokio::test]
 async fn a_trained_catalog_of_version_1_answers_as_it_did_and_trains_again() {
     let folder = unpack_trained();
     let setup = Setup::new(folder.path());
-    its_trained_model_answers_as_it_did(setup.clone(), folder.path()).await;
+    its_trained_model_scores_as_it_did(setup.clone(), folder.path()).await;
 
     let report =
         setup.clone().with("training.metric.weights", 0).run(&["train"]).await.unwrap_or_else(|refused| refused);
@@ -116,7 +123,7 @@ async fn a_trained_backup_of_version_1_answers_as_it_did_on_either_database() {
         let folder = unpack_trained();
         let setup = Setup::new(folder.path().join("restored")).with("catalog.url", url.unwrap_or_default());
         setup.run(&["catalog", "restore", folder.path().join("backup.sqlite").to_str().unwrap()]).await.unwrap();
-        its_trained_model_answers_as_it_did(setup, folder.path()).await;
+        its_trained_model_scores_as_it_did(setup, folder.path()).await;
     }
 }
 
@@ -125,5 +132,7 @@ fn a_model_file_of_version_1_opens_whole() {
     let file = std::fs::read(unpack_trained().path().join("model-1.safetensors")).unwrap();
     let model = Model::from_bytes(&file).unwrap();
     assert_eq!(model.extractors(), ["colour", "vgg16"]);
-    assert!(model.to_bytes(Some(&Model::validation_model_from_bytes(&file).unwrap())).unwrap() == file);
+    let written = model.to_bytes(Some(&Model::validation_model_from_bytes(&file).unwrap())).unwrap();
+    let tensors = |file: &[u8]| file[8 + u64::from_le_bytes(*file.first_chunk().unwrap()) as usize..].to_vec();
+    assert!(model.is_trained() && tensors(&written) == tensors(&file));
 }

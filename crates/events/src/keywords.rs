@@ -31,6 +31,10 @@ pub fn kinds_in(name: &str) -> Vec<Kind> {
 }
 
 fn kind_of_term(term: &str) -> Option<Kind> {
+    // In French these are dresses and jackets.
+    if matches!(term, "robe" | "robes" | "vestes") {
+        return None;
+    }
     Kind::all().find(|kind| kind.keywords().chain(kind.examples()).any(|keyword| spells(term, keyword)))
 }
 

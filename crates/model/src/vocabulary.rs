@@ -1,7 +1,7 @@
 //! The words of titles, and the values of attributes, that a model takes as inputs.
 
-use goeswith_events::attributes::leaf;
-use goeswith_events::{Attributes, description, keywords};
+use goeswith_events::attributes::{leaf, yes_or_no};
+use goeswith_events::{Attributes, description, keywords, number};
 use half::f16;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,5 +53,10 @@ pub(crate) fn attribute_terms(attributes: &Attributes, path: &str) -> Vec<String
     let Some(value) = leaf(attributes, path) else { return Vec::new() };
     let texts = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str);
     let is_word = |text: &&str| text.chars().nth(MAX_VALUE_CHARS).is_none() && text.contains(char::is_alphabetic);
-    texts.filter(is_word).map(|text| format!("{path}={}", text.trim().to_lowercase())).collect()
+    let is_state_or_price = |text: &str| yes_or_no(text).is_ok() || number::amount(text, true).is_ok();
+    texts
+        .filter(is_word)
+        .filter(|text| !is_state_or_price(text))
+        .map(|text| format!("{path}={}", text.trim().to_lowercase()))
+        .collect()
 }

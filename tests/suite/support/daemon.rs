@@ -50,6 +50,14 @@ impl Setup {
         self
     }
 
+    /// Enough of them to open its catalog.
+    pub fn settings(&self) -> goeswith::config::Settings {
+        let mut settings = goeswith::config::Settings { data_dir: self.data_dir.clone(), ..Default::default() };
+        let url = self.variables.iter().find(|(name, url)| name == "GOESWITH_CATALOG__URL" && !url.is_empty());
+        settings.catalog.url = url.map(|(_, url)| url.clone().into());
+        settings
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(program());
         command.env_clear().envs(self.variables.clone()).args(arguments).arg("--data-dir").arg(&self.data_dir);

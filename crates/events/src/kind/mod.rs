@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::openapi::schema::{ObjectBuilder, Type};
 use utoipa::openapi::{RefOr, Schema};
 
-use self::table::{KINDS, KindRow, Weather};
+use self::table::{DAY, KINDS, KindRow, Weather};
 pub use self::table::{Role, WHOLE_LOOKS};
 
 /// Finer than most shops' categories: `blazer`, `bikini top`, `ankle boots`, `not apparel`.
@@ -79,6 +79,11 @@ impl Role {
     /// Whether it is a main garment, which covers the upper or the lower body.
     pub fn is_main(self) -> bool {
         self.row().covers != 0
+    }
+
+    /// Whether it is worn out of doors on an ordinary day.
+    pub fn is_everyday(self) -> bool {
+        self.kinds().any(|kind| kind.row().occasions & DAY != 0)
     }
 
     /// One of the twelve built-in categories, or `other`.

@@ -96,7 +96,7 @@ impl Role {
     }
 }
 
-const DAY: u8 = 1;
+pub const DAY: u8 = 1;
 const BEACH: u8 = 2;
 const BED: u8 = 4;
 const UNDER: u8 = 8;
@@ -139,7 +139,7 @@ pub const KINDS: &[KindRow] = &[
     kind("top", Top, DAY, Any, "top,tunic", "crop top,long-sleeved top"),
     kind("t-shirt", Top, DAY, Any, "tshirt,t shirt,tee", ""),
     kind("tank top", Top, DAY, Any, "tank,cami,camisole", "strappy top"),
-    kind("shirt", Top, DAY, Any, "shirt", ""),
+    kind("shirt", Top, DAY, Any, "shirt", "button-up shirt,short-sleeved shirt"),
     kind("blouse", Top, DAY, Any, "blouse", ""),
     kind("polo shirt", Top, DAY, Any, "polo", ""),
     kind("bodysuit", Top, DAY, Any, "bodysuit", ""),
@@ -148,13 +148,13 @@ pub const KINDS: &[KindRow] = &[
     kind("sweater vest", Top, DAY, Any, "vest", ""),
     kind("cardigan", Top, DAY, Any, "cardigan", ""),
     kind("sweatshirt", Top, DAY, Any, "sweatshirt,hoodie", "hoodie,zip hoodie"),
-    kind("trousers", Bottom, DAY, Any, "bottoms,trouser,pant,chino,culottes,slacks", "pants,cargo pants"),
+    kind("trousers", Bottom, DAY, Any, "bottoms,trouser,pant,chino,culottes,slacks", "pants,cargo pants,wide-leg trousers"),
     kind("jeans", Bottom, DAY, Any, "jean", ""),
     kind("joggers", Bottom, DAY, Any, "jogger,sweatpants", "sweatpants"),
     kind("leggings", Bottom, DAY, Any, "legging", ""),
-    kind("shorts", Bottom, DAY, Hot, "shorts,bermuda", "sports shorts,denim shorts"),
+    kind("shorts", Bottom, DAY, Hot, "shorts,bermuda", "sports shorts,denim shorts,chino shorts,sweat shorts"),
     kind("skirt", Bottom, DAY, Any, "skirt,skort", "mini skirt,long skirt"),
-    kind("dress", Dress, DAY, Any, "dress,gown,sundress,kaftan", "mini dress,long dress,shirt dress,knitted dress"),
+    kind("dress", Dress, DAY, Any, "dress,gown,sundress,kaftan", "mini dress,midi dress,long dress,shirt dress,slip dress,knitted dress"),
     kind("jumpsuit", Dress, DAY, Any, "jumpsuit,playsuit,romper,dungarees,overalls", "playsuit,dungarees"),
     kind("suit", Suit, DAY, Any, "suit,tuxedo", ""),
     kind("tracksuit", Suit, DAY, Any, "tracksuit", ""),
@@ -173,7 +173,7 @@ pub const KINDS: &[KindRow] = &[
     kind("sandals", Shoes, DAY | BEACH, Hot, "sandal,espadrille,flip flop,slides", "heeled sandals,flip flops"),
     kind("slippers", Slippers, BED | UNDER, Any, "slipper", ""),
     kind("handbag", Bag, DAY, Any, "bag,handbag,satchel,purse,briefcase", "shoulder bag,crossbody bag,belt bag"),
-    kind("tote bag", Bag, DAY | BEACH, Any, "tote", "duffel bag"),
+    kind("tote bag", Bag, DAY | BEACH, Any, "tote", "shopper,duffel bag"),
     kind("clutch", Bag, DAY, Any, "clutch", ""),
     kind("backpack", Bag, DAY, Any, "backpack,rucksack", ""),
     kind("wallet", Wallet, DAY, Any, "wallet,pouch", "card holder,coin purse,cosmetic bag"),
@@ -198,9 +198,9 @@ pub const KINDS: &[KindRow] = &[
     kind("socks", Hosiery, DAY | BED, Any, "sock", ""),
     kind("tights", Hosiery, DAY | UNDER, Cold, "tights", "stockings"),
     kind("swimsuit", Swimsuit, BEACH, Hot, "swimwear,swimsuit,bathing suit,swim suit", ""),
-    kind("bikini", Swimsuit, BEACH, Hot, "bikini", ""),
+    kind("bikini set", Swimsuit, BEACH, Hot, "bikini", ""),
     kind("bikini top", SwimTop, BEACH, Hot, "bikini top,swim top", ""),
-    kind("bikini bottoms", SwimBottom, BEACH, Hot, "bikini bottom", ""),
+    kind("bikini bottoms", SwimBottom, BEACH, Hot, "bikini bottom", "bikini briefs"),
     kind("swim shorts", SwimBottom, BEACH, Hot, "swim shorts,swim trunks", ""),
     kind("bra", Bra, UNDER, Any, "bra,bralette,lingerie", ""),
     kind("briefs", Briefs, UNDER, Any, "underwear,briefs,knickers,panties,thong", "panties"),

@@ -13,8 +13,12 @@ const MOST_AGAINST: f32 = 8.0;
 /// For the kinds of a keyword's role, and again for its own kind.
 const ROLE_KEYWORD: f32 = 3.0;
 const KIND_KEYWORD: f32 = 2.0;
+/// A category's name is as a rule broader than any kind.
+const KIND_KEYWORD_IN_CATEGORY: f32 = 0.5;
+/// A shirt and a pyjama shirt look alike, and most are shirts.
+const AGAINST_RARE_KIND_IN_PHOTO: f32 = 2.0;
 /// A category such as "shoes" may hold shoe polish, but that takes clear evidence.
-const AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY: f32 = 9.0;
+const AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY: f32 = 7.0;
 
 /// Words of a category's name that stand for more roles than any one kind does.
 const BROAD_WORDS: [(&str, &[&str]); 8] = [
@@ -73,18 +77,21 @@ impl KindClassifier {
         let mut odds = Odds(vec![0.0; Kind::all().count()]);
         if let Some(photo) = evidence.photo {
             self.add_vector(&mut odds, photo, PHOTO_SCALE);
+            for kind in Kind::all().filter(|kind| !kind.role().is_everyday()) {
+                odds.0[kind.index()] -= AGAINST_RARE_KIND_IN_PHOTO;
+            }
         }
         for Text { text, vector } in [evidence.title, evidence.product_type].into_iter().flatten() {
             if let Some(vector) = vector {
                 self.add_vector(&mut odds, vector, TITLE_SCALE);
             }
-            odds.add_keywords(keywords::kind(text).as_slice());
+            odds.add_keywords(keywords::kind(text).as_slice(), KIND_KEYWORD);
         }
         let mut allowed = Vec::from_iter(Kind::all());
         if let Some(Text { text, vector }) = evidence.category {
             // In "Shoes > Socks", the last level counts.
             let name = text.rsplit('>').find(|level| !allowed_by(level).is_empty()).unwrap_or(text);
-            odds.add_keywords(&keywords::kinds_in(name));
+            odds.add_keywords(&keywords::kinds_in(name), KIND_KEYWORD_IN_CATEGORY);
             let named = allowed_by(name);
             if !named.is_empty() {
                 odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
@@ -115,10 +122,10 @@ impl KindClassifier {
 struct Odds(Vec<f32>);
 
 impl Odds {
-    fn add_keywords(&mut self, named: &[Kind]) {
+    fn add_keywords(&mut self, named: &[Kind], for_own_kind: f32) {
         for (kind, odds) in Kind::all().zip(&mut self.0) {
             let has_role = named.iter().any(|other| other.role() == kind.role());
-            *odds += f32::from(has_role) * ROLE_KEYWORD + f32::from(named.contains(&kind)) * KIND_KEYWORD;
+            *odds += f32::from(has_role) * ROLE_KEYWORD + f32::from(named.contains(&kind)) * for_own_kind;
         }
     }
 }
@@ -153,6 +160,7 @@ mod tests {
             ("Shoes > Socks", "", Some("socks")),
             ("shoes", "Candle", Some("shoes")),
             ("Home", "Scented candle", Some("not apparel")),
+            ("Robes", "", None),
             ("accessories", "", None),
             ("c1", "The Amelia", None),
         ] {

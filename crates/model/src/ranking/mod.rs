@@ -25,7 +25,7 @@ pub mod select;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use goeswith_events::{Condition, Embedding, Hit, ItemId, WearerRules};
+use goeswith_events::{Condition, Embedding, Hit, ItemId, Kind, WearerRules};
 
 pub use self::looks::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES};
 pub use self::matches::MAX_SEARCHES;
@@ -82,8 +82,10 @@ impl Query {
         Ok(())
     }
 
+    /// A gift card in a cart says nothing of what to wear.
     fn worn(&self) -> BTreeSet<Class> {
-        self.basket.iter().map(|hit| Class::of(&hit.point)).collect()
+        let apparel = self.basket.iter().filter(|hit| hit.point.kind != Some(Kind::NOT_APPAREL));
+        apparel.map(|hit| Class::of(&hit.point)).collect()
     }
 
     /// What every candidate must meet.

@@ -8,6 +8,7 @@ mod profile;
 use std::sync::Arc;
 
 pub use self::pair_counts::PairCounts;
+pub(crate) use self::pair_counts::orders_beyond_chance;
 pub use self::pair_graph::{Link, Links, PairGraph};
 pub use self::plans::LookPlan;
 pub use self::profile::{Class, Section, ShopProfile, Slot};

@@ -49,6 +49,10 @@ impl PairCounts {
         }
     }
 
+    pub fn outfits(&self) -> usize {
+        self.outfits.len()
+    }
+
     fn index_of(&mut self, item: ItemId) -> u32 {
         if let Some(&index) = self.indices.get(&item) {
             return index;
@@ -83,7 +87,9 @@ impl PairCounts {
     pub fn graph(&self) -> PairGraph {
         let mut rows = vec![Vec::new(); self.point_ids.len()];
         for (&[a, b], count) in &self.pairs {
-            let weight = count.curated as f32 + ORDER_WEIGHT * self.orders_beyond_chance([a, b], count.orders).ln_1p();
+            let each = [a, b].map(|item| self.orders_of_item[item as usize] as f32);
+            let orders = orders_beyond_chance(count.orders as f32, each, self.orders as f32);
+            let weight = count.curated as f32 + ORDER_WEIGHT * orders.ln_1p();
             if weight > 0.0 {
                 let source = if count.curated > 0 { Source::Curated } else { Source::Order };
                 rows[a as usize].push(Edge { item: b, weight, source });
@@ -92,16 +98,17 @@ impl PairCounts {
         }
         PairGraph::new(self.indices.clone(), self.point_ids.clone(), rows)
     }
+}
 
-    /// A bag that is in every basket is in an item's baskets no more often than in the others, so it gets 0.
-    fn orders_beyond_chance(&self, pair: [u32; 2], together: i32) -> f32 {
-        let [a, b] = pair.map(|item| self.orders_of_item[item as usize]);
-        let by_chance = |own: i32, other: i32| {
-            let rate_elsewhere = (other - together) as f32 / ((self.orders - own) as f32 + IMAGINED_ORDERS);
-            own as f32 * rate_elsewhere
-        };
-        (together as f32 - MIN_LIFT * by_chance(a, b).max(by_chance(b, a))).max(0.0)
-    }
+/// Of all the `orders`, `together` have both items, and each is in `each`.
+///
+/// A bag that is in every basket is in an item's baskets no more often than in the others, so it gets 0.
+pub(crate) fn orders_beyond_chance(together: f32, each: [f32; 2], orders: f32) -> f32 {
+    let by_chance = |own: f32, other: f32| {
+        let rate_elsewhere = (other - together) / (orders - own + IMAGINED_ORDERS);
+        own * rate_elsewhere
+    };
+    (together - MIN_LIFT * by_chance(each[0], each[1]).max(by_chance(each[1], each[0]))).max(0.0)
 }
 
 #[cfg(test)]

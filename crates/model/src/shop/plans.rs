@@ -20,6 +20,13 @@ pub struct LookPlan {
     pub extras: Vec<Section>,
 }
 
+/// One of the table's whole looks, as far as the shop can make it.
+struct WholeLook {
+    required: Vec<Section>,
+    unsold_roles: usize,
+    is_everyday: bool,
+}
+
 impl ShopProfile {
     /// The ways to make a whole look of what is `worn`, the most usual first. There is always one.
     pub fn look_plans(&self, worn: &BTreeSet<Class>) -> Vec<LookPlan> {
@@ -29,24 +36,27 @@ impl ShopProfile {
         let main_garments = |roles: &[Role]| roles.iter().filter(|role| role.is_main() && is_worn(role)).count();
         let most_garments = WHOLE_LOOKS.into_iter().map(main_garments).max().unwrap_or(0);
 
-        let mut found = Vec::new();
+        let mut options = Vec::new();
         for roles in WHOLE_LOOKS.into_iter().filter(|roles| main_garments(roles) == most_garments) {
             let missing = Vec::from_iter(roles.iter().filter(|role| !is_worn(role)));
             let required = Vec::from_iter(missing.iter().copied().filter_map(section_of));
             // Shoes go with all of the everyday looks, so they do not show that the shop can make this one.
-            let has_garment =
-                most_garments > 0 || required.iter().any(|section| section.slot != Slot::Role(Role::Shoes));
-            if has_garment {
-                found.push((missing.len() - required.len(), roles, required));
+            let adds_garment = required.iter().any(|section| section.slot != Slot::Role(Role::Shoes));
+            if most_garments > 0 || adds_garment {
+                options.push(WholeLook {
+                    unsold_roles: missing.len() - required.len(),
+                    is_everyday: roles[0].is_everyday(),
+                    required,
+                });
             }
         }
-        let fewest_lacking = found.iter().map(|(lacking, ..)| *lacking).min();
-        found.retain(|(lacking, ..)| Some(*lacking) == fewest_lacking);
         // Earrings go with a bikini too, but that is not the look to show.
-        if most_garments == 0 && found.iter().any(|(_, roles, _)| roles.contains(&Role::Shoes)) {
-            found.retain(|(_, roles, _)| roles.contains(&Role::Shoes));
+        if options.iter().any(|option| option.is_everyday) {
+            options.retain(|option| option.is_everyday);
         }
-        let mut plans = Vec::from_iter(found.into_iter().map(|(.., required)| required));
+        let fewest_unsold = options.iter().map(|option| option.unsold_roles).min();
+        options.retain(|option| Some(option.unsold_roles) == fewest_unsold);
+        let mut plans = Vec::from_iter(options.into_iter().map(|option| option.required));
         let how_usual = |required: &Vec<Section>| required.iter().map(|section| section.share).fold(1.0, f32::min);
         plans.sort_by(|a, b| how_usual(b).total_cmp(&how_usual(a)));
         if plans.is_empty() {

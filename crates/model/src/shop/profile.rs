@@ -9,6 +9,7 @@ use goeswith_events::{Category, Condition, Field, Kind, Point, Role, Source, key
 const TABLE_OUTFITS: f32 = 10.0;
 /// For a category of which nothing is known.
 const UNKNOWN_SHARE: f32 = 0.4;
+const RARE_OCCASION: f32 = 0.003;
 /// Outfits overrule a clash once they have it this often, and at this share of what chance would give.
 const MIN_OUTFITS_TO_ALLOW: f32 = 4.0;
 const SHARE_OF_CHANCE_TO_ALLOW: f32 = 0.5;
@@ -195,10 +196,10 @@ impl ShopProfile {
 
     /// The mean over the `worn` slots of the share of their outfits that have `slot`.
     pub(super) fn share<'a>(&self, worn: impl ExactSizeIterator<Item = &'a Slot>, slot: &Slot) -> f32 {
-        let usual = if let Slot::Role(role) = slot { role.usual_share() } else { UNKNOWN_SHARE };
         let count = worn.len() as f32;
         let share = |own| {
-            (self.slots.together(own, slot) + TABLE_OUTFITS * usual) / (self.slots.together(own, own) + TABLE_OUTFITS)
+            let outfits_with_both = self.slots.together(own, slot) + TABLE_OUTFITS * usual_share(own, slot);
+            outfits_with_both / (self.slots.together(own, own) + TABLE_OUTFITS)
         };
         worn.map(share).sum::<f32>() / count
     }
@@ -207,7 +208,7 @@ impl ShopProfile {
     pub fn sections(&self, worn: &BTreeSet<Class>) -> Vec<Section> {
         let mut sections = Vec::<Section>::new();
         for (class, &items) in &self.stock {
-            if !worn.iter().all(|own| self.go_together(own, class)) {
+            if worn.is_empty() || !worn.iter().all(|own| self.go_together(own, class)) {
                 continue;
             }
             if sections.last().is_none_or(|last| last.slot != class.slot) {
@@ -220,6 +221,18 @@ impl ShopProfile {
         }
         sections.sort_by(|a, b| b.share.total_cmp(&a.share));
         sections
+    }
+}
+
+/// By the table alone, the share of the looks with `worn` that have `slot`.
+fn usual_share(worn: &Slot, slot: &Slot) -> f32 {
+    match (worn, slot) {
+        // A bikini is often worn with sunglasses, but sunglasses seldom with a bikini.
+        (Slot::Role(worn), Slot::Role(role)) if worn.is_everyday() && !role.is_everyday() => {
+            RARE_OCCASION * role.usual_share()
+        }
+        (_, Slot::Role(role)) => role.usual_share(),
+        _ => UNKNOWN_SHARE,
     }
 }
 

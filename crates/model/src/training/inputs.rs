@@ -11,16 +11,16 @@ use crate::{InputMap, Item, Part, Projection, Vocabulary};
 /// The default method's inputs: each part, its number of components, and its length beside the others'.
 const WITH_SIGLIP2: &[(Part, usize, Preparation, f64)] = &[
     (Part::Pooled, 192, Preparation::Standardise, 1.0),
-    (Part::Depths, 192, Preparation::Standardise, 1.0),
-    (Part::Blocks, 128, Preparation::Standardise, 0.7),
+    (Part::Depths, 128, Preparation::Standardise, 0.8),
+    (Part::Blocks, 96, Preparation::Standardise, 0.5),
     (Part::GarmentColour, 48, Preparation::Centre, 0.6),
-    (Part::Title, 64, Preparation::Centre, 0.6),
-    (Part::Words, 96, Preparation::Centre, 0.7),
+    (Part::Title, 64, Preparation::Centre, 0.7),
+    (Part::Words, 96, Preparation::Centre, 1.1),
 ];
 const WITH_VGG16_ALONE: &[(Part, usize, Preparation, f64)] = &[
     (Part::Blocks, 384, Preparation::Standardise, 1.0),
     (Part::GarmentColour, 48, Preparation::Centre, 0.6),
-    (Part::Words, 96, Preparation::Centre, 0.6),
+    (Part::Words, 96, Preparation::Centre, 0.8),
 ];
 const WHITENED_COMPONENTS: usize = 256;
 /// Brings the histogram's few large entries level with the embedding's many.

@@ -12,10 +12,10 @@ use crate::{
 };
 
 /// Each part, its number of components, and its weight.
-const APPEARANCE: (usize, f32) = (96, 1.0);
+const APPEARANCE: (usize, f32) = (96, 0.8);
 const OTHER_PARTS: [(Part, usize, f32); 3] =
-    [(Part::GarmentColour, 24, 0.5), (Part::Title, 32, 0.4), (Part::Words, 32, 0.4)];
-const AXES_WEIGHT: f32 = 0.5;
+    [(Part::GarmentColour, 24, 0.5), (Part::Title, 32, 0.4), (Part::Words, 32, 0.7)];
+const AXES_WEIGHT: f32 = 0.8;
 const HALF_WHITENED: f64 = 0.25;
 /// The opposite ends of each style axis.
 const AXES: [[&str; 2]; 8] = [
@@ -53,7 +53,8 @@ impl Prior {
                 Components::fit(sample, part, most, Preparation::CentreByCategory, context.device)?
             {
                 let mut input = InputMap::default();
-                components.push(&mut input, if part == Part::Words { 0.0 } else { HALF_WHITENED }, 1.0)?;
+                let whitening = if matches!(part, Part::Pooled | Part::Words) { 0.0 } else { HALF_WHITENED };
+                components.push(&mut input, whitening, 1.0)?;
                 towers.push(centred_tower(input, sample, weight, part != Part::Words)?);
             }
         }

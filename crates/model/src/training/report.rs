@@ -22,7 +22,8 @@ pub struct Report {
     pub comparisons: Vec<Comparison>,
     /// For `critic`, `untrained` (the prior), `popularity` and `metric`: the weights that the tuning part chose from.
     pub weights: BTreeMap<String, Tuned>,
-    /// The attributes that the model reads, because they describe the garment.
+    /// The attributes that the model reads, because they describe the garment. Only the write token sees them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attributes: Vec<String>,
     /// For `style`, `metric` and `fine_tune`: the validation model's training.
     pub curves: BTreeMap<String, Vec<CurvePoint>>,

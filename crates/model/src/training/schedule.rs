@@ -52,6 +52,8 @@ pub fn reason(settings: &TrainingSettings, last: &DataReport, age: Duration, now
     let can_fit_prior = now.has_siglip2 && now.encoded_items >= MIN_ITEMS_FOR_PRIOR && !now.during_backfill;
     if can_fit_prior && !last.has_siglip2 {
         Some("the items have SigLIP 2's features")
+    } else if last.has_siglip2 && !now.has_siglip2 && now.pairs() >= MIN_PAIRS {
+        Some("SigLIP 2 has been turned off")
     } else if can_fit_prior && had_backfill {
         Some("a backfill has drained")
     } else if now.pairs() < MIN_PAIRS || change == 0.0 {

@@ -76,10 +76,10 @@ impl Default for ContrastiveSettings {
         Self {
             steps: 120,
             learning_rate: 5e-3,
-            temperature: 0.15,
-            noise: 0.5,
+            temperature: 0.07,
+            noise: 0.9,
             dropout: 0.5,
-            borrowing: 0.5,
+            borrowing: 0.8,
             popularity: 0.2,
             critic_weights: vec![0.0],
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::random::{Random, fixed_hash};
-use crate::shop::{Class, ShopProfile};
+use crate::shop::{Class, ShopProfile, orders_beyond_chance};
 use goeswith_events::attributes::Traits;
 use goeswith_events::{Category, ItemId, Kind, Source, WearerRules};
 use goeswith_events::{ItemSummary, Outfit};
@@ -201,6 +201,15 @@ fn weigh_pairs(items: &[ItemSummary], outfits: &[(Vec<u32>, Source)]) -> Vec<Pai
             }
         }
     }
+    let mut orders = 0.0;
+    let mut orders_of_item = vec![0.0; items.len()];
+    for (members, _) in outfits.iter().filter(|(_, source)| *source == Source::Order) {
+        orders += 1.0;
+        members.iter().for_each(|&item| orders_of_item[item as usize] += 1.0);
+    }
+    bought.retain(|pair, times| {
+        orders_beyond_chance(*times, pair.map(|item| orders_of_item[item as usize]), orders) > 0.0
+    });
     let bought = bought.into_iter().filter(|(pair, _)| !curated.contains_key(pair));
     let mut bought = Vec::from_iter(bought.map(|(pair, times)| (pair, (1.0 + times).log2())));
     bought.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
@@ -266,6 +275,12 @@ mod tests {
     #[test]
     fn a_huge_basket_counts_as_one_large_outfit() {
         assert!((20.0..=45.0).contains(&weight(&[outfit(Source::Curated, 0..200)], Source::Curated)));
+    }
+
+    #[test]
+    fn a_bag_that_is_in_every_order_teaches_nothing() {
+        let orders = Vec::from_iter((0..200).map(|order| outfit(Source::Order, [4 * order, 4 * order + 1, 999])));
+        assert_eq!(weight(&orders, Source::Order), 200.0);
     }
 
     #[test]

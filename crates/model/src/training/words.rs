@@ -21,6 +21,9 @@ const ABOUT_SELLING: &str = "stock availability available inventory quantity qty
     cost margin currency sale sales discount outlet clearance promo promotion campaign offer badge new arrival arrivals \
     bestseller featured trending rank rating status date time created updated id ids sku gtin ean barcode mpn handle \
     group variant variants url link markets warehouse shipping delivery";
+/// These count anywhere in an attribute's name, as in `instock`, and in the main European languages.
+const IN_NAMES_ABOUT_SELLING: &str =
+    "stock avail dispon lager bestand verf voorraad pric prix preis precio prezzo prijs msrp";
 
 /// The `sample` comes sorted by category.
 pub fn vocabulary(sample: &[Item]) -> Result<Vocabulary> {
@@ -76,10 +79,12 @@ fn candidate_paths(sample: &[Item]) -> Vec<String> {
     counts.retain(|path, count| {
         *count >= MIN_ITEMS_WITH_TERM && path != "title" && path != "name" && !is_about_selling(path)
     });
-    counts.into_keys().collect()
+    let has_selling_part =
+        |path: &String| IN_NAMES_ABOUT_SELLING.split(' ').any(|part| path.to_lowercase().contains(part));
+    counts.into_keys().filter(|path| !has_selling_part(path)).collect()
 }
 
-/// How each item's look and colour differ from its category's mean.
+/// How each item's look differs from its category's mean.
 fn residuals(sample: &[Item]) -> Result<Vec<Vec<f32>>> {
     let mut all = Vec::new();
     for members in sample.chunk_by(|a, b| a.category == b.category) {

@@ -23,6 +23,13 @@ pub struct Offer {
     pub group: Option<String>,
 }
 
+/// Which offers one pass over them may take.
+enum Pass {
+    BestOfRequired,
+    WithinShare,
+    Any,
+}
+
 pub fn most_of_section(limit: usize) -> usize {
     (limit as f32 * MAX_SHARE_OF_PAGE).ceil() as usize
 }
@@ -51,11 +58,15 @@ pub fn choose(offers: &[Offer], limit: usize, penalty: impl Fn(usize) -> f32) ->
     let mut chosen = Vec::new();
     let mut taken = vec![0; offers.iter().map(|offer| offer.section + 1).max().unwrap_or(0)];
     let mut groups = HashSet::new();
-    // The most that a required section, and any other, may have after each pass.
-    for [of_required, of_other] in [[1, 0], [most_of_section(limit); 2], [limit; 2]] {
+    for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::Any] {
         for &(_, at) in &ranked {
             let Offer { section, is_required, group, .. } = &offers[at];
-            let has_room = chosen.len() < limit && taken[*section] < if *is_required { of_required } else { of_other };
+            let most = match pass {
+                Pass::BestOfRequired => usize::from(*is_required),
+                Pass::WithinShare => most_of_section(limit),
+                Pass::Any => limit,
+            };
+            let has_room = chosen.len() < limit && taken[*section] < most;
             if has_room && !is_chosen[at] && group.as_ref().is_none_or(|group| groups.insert(group)) {
                 is_chosen[at] = true;
                 taken[*section] += 1;

@@ -93,7 +93,8 @@ impl Encoder {
     /// Only the first layers get the `loader`'s precision.
     pub fn new(loader: Loader, name: &str) -> Result<Self> {
         let layer = |number: usize| {
-            let loader = if number < PRECISE_LAYERS { loader } else { Loader { precision: Precision::fastest(), ..loader } };
+            let loader =
+                if number < PRECISE_LAYERS { loader } else { Loader { precision: Precision::fastest(), ..loader } };
             let part = |part: &str| format!("{name}.layers.{number}.{part}");
             let projections = ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"].map(part);
             Ok(Layer {
