@@ -100,7 +100,9 @@ def daemon(
     settings |= {"TRAINING__AUTOMATIC": "false", "VISION__NETWORK": network}
     if topic:
         settings |= {"KAFKA__BROKERS": topic.brokers, "KAFKA__TOPICS": topic.name, "KAFKA__GROUP": topic.name}
-    variables = os.environ | {f"GOESWITH_{name}": value for name, value in settings.items() if value}
+    # The peers run VGG-16 alone.
+    variables = {"GOESWITH_VISION__BACKBONES": "vgg16"} | dict(os.environ)
+    variables |= {f"GOESWITH_{name}": value for name, value in settings.items() if value}
     with subprocess.Popen([program, "serve"], env=variables) as process:
         try:
             running = Daemon(process, address)

@@ -41,6 +41,8 @@ fn main() -> anyhow::Result<()> {
 async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let mut settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
+    // The features are made up, so no weights are needed.
+    settings.vision.network = goeswith_vision::NetworkChoice::Tiny;
     let catalog = open_catalog(&settings).await?;
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| argument != "--bench"));
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {

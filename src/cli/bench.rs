@@ -18,7 +18,7 @@ use crate::trainer::Trainer;
 use goeswith_model::training::report::Report;
 use goeswith_vision::vgg16::self_test::{self, Agreement};
 use goeswith_vision::vgg16::{Network, Plain, Vgg16, Weights};
-use goeswith_vision::{Compute, Extractor, Frame, SIDE};
+use goeswith_vision::{Compute, Extractor, Frame, NetworkChoice, SIDE};
 
 const COMPARED_PHOTOS: usize = 4;
 const SHOP: Shop = Shop { categories: 4, variants: 25, outfits: 1000 };
@@ -127,7 +127,9 @@ impl Bench {
     /// A default run on a made-up shop, in a catalog of its own.
     async fn train(&self, compute: &Compute) -> anyhow::Result<Value> {
         let folder = tempfile::tempdir()?;
-        let settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
+        let mut settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
+        // Its features are made up, so no weights are needed.
+        settings.vision.network = NetworkChoice::Tiny;
         let catalog = open_catalog(&settings).await?;
         SHOP.fill(&catalog).await?;
         let number = Trainer::new(

@@ -32,6 +32,8 @@ export function picture(id, ...badges) {
   return frame;
 }
 
+const OWN_PAIRS = { outfit: "in your outfits", orders: "bought together" };
+
 export function card(item) {
   const { id, category, attributes, state } = item;
   const flag = state && state !== "indexed" ? state : attributes.in_stock === false && "sold out";
@@ -39,14 +41,14 @@ export function card(item) {
     h("a", { class: "card", href: linkTo(id) },
       picture(id, item.score != null && score(item.score), flag && h("span", { class: "flag" }, flag)),
       h("span", { class: "name" }, titleOf(item)),
-      h("span", { class: "meta" }, [category, money(attributes.price, attributes.currency)].filter(Boolean).join(" · "))));
+      h("span", { class: "meta" }, [category, money(attributes.price, attributes.currency), item.score != null && OWN_PAIRS[item.reason]].filter(Boolean).join(" · "))));
 }
 
 /** A row for each category, in the order of their best. */
 export function matchRows({ matches, trained }) {
   if (!matches.length) return empty("Nothing in stock goes with it yet.");
   return [
-    !trained && empty("No model is trained yet, so these go by colour and look alone."),
+    !trained && empty("No model is trained yet, so these go by style and colour, and by your own pairs."),
     [...Map.groupBy(matches, (match) => match.category)].map(([category, items]) =>
       [h("h3", {}, category), h("ul", { class: "row" }, items.map(card))]),
   ];

@@ -11,7 +11,7 @@ function look({ outfit, items, price, score: value }) {
     if (rejected.length) throw new Error(rejected[0].reason);
     element.textContent = "Saved";
     element.dataset.spent = "";
-    return "Saved as an outfit. The next model will learn from it.";
+    return "Saved as an outfit. It counts at once, and the next model will learn from it.";
   }
   return h("article", { class: "look" },
     h("div", { class: "bar" },
@@ -45,7 +45,7 @@ async function suggestions(id) {
 
 export async function itemPage(query) {
   const item = await api.get(api.itemPath(query.get("id")));
-  const facts = Object.entries({ id: item.id, state: item.state, reason: item.reason, ...item.attributes })
+  const facts = Object.entries({ id: item.id, kind: item.kind, category_source: item.category_source, state: item.state, reason: item.reason, ...item.attributes })
     .filter(([name, value]) => value != null && name !== "title")
     .map(([name, value]) => [
       h("dt", {}, name.replaceAll("_", " ")),

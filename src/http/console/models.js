@@ -5,7 +5,7 @@ import { button, count, empty, h, live, stats, svg, table } from "./dom.js";
 
 const STAGES = { style: "Style space", metric: "Re-ranker", fine_tune: "Fine-tuning" };
 const SERIES = { loss: "loss", validation_loss: "held-out loss", validation_auc: "held-out AUC", wasserstein: "Wasserstein estimate" };
-const WEIGHTS = { critic: "critic", metric: "re-ranker", popularity: "popularity", untrained: "colour and look" };
+const WEIGHTS = { critic: "critic", metric: "re-ranker", popularity: "popularity", untrained: "prior" };
 
 const figure = (value) => value?.toFixed(3) ?? "–";
 
@@ -38,9 +38,11 @@ function details({ number, reason, validation, comparisons, weights, curves }) {
   return [
     h("h2", {}, `Model ${number}`),
     number === 0 && empty("It needs no training, and goes by colour and look."),
+    number > 0 && !validation && !reason && empty("It has seen no outfit, and goes by how alike two items are in style."),
     reason && h("p", { class: "problem" }, `Refused: ${reason}`),
     validation && stats([["AUC", figure(validation.auc)], ["Recall at 10", figure(validation.recall[10])],
-      ["Fill the blank", figure(validation.fill_in_the_blank)], ["Coverage", figure(validation.coverage)]]),
+      ["Fill the blank", figure(validation.fill_in_the_blank)], ["Coverage", figure(validation.coverage)],
+      ["Recall on a page", figure(validation.pages?.recall)]]),
     h("p", { class: "meta" }, notes.filter(Boolean).join(" · ")),
     h("div", { class: "charts" }, charts),
   ];

@@ -60,6 +60,7 @@ impl Site {
     pub async fn new(catalog_url: Option<String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut settings = Settings { data_dir: folder.path().join("my data #1?"), ..Settings::default() };
+        settings.vision.network = goeswith_vision::NetworkChoice::Tiny;
         settings.catalog.url = catalog_url.map(Into::into);
         Self { catalog: goeswith::open::open_catalog(&settings).await.unwrap(), folder, settings }
     }

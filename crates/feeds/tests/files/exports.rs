@@ -14,14 +14,14 @@ fn a_shopify_export_gives_an_item_for_each_colourway_under_either_header() {
     assert!(events[0].as_str().unwrap().ends_with("left out: 1"));
     assert_eq!(
         events[1],
-        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red})
+        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "rule", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red})
     );
     let brief = |event: &Value| {
         json!([event["id"], event["category"], event["attributes"]["in_stock"], event["attributes"]["gender"]])
     };
     assert_eq!(brief(&events[2]), json!(["linen:Sky Blue", "tops", false, "female"]));
     assert_eq!(brief(&events[3]), json!(["chelsea", "shoes", true, "male"]), "stock that is not tracked is in stock");
-    assert!(events[4].as_str().unwrap().starts_with("line 9: \"The Ophelia\" has no category: give it a type"));
+    assert!(events[4]["attributes"]["title"] == "The Ophelia" && events[4].get("category").is_none());
     assert_eq!(events.len(), 5);
 
     let mut broken = SHOPIFY.replace("45,,", "45,,https://cdn.example/m.jpg").into_bytes();

@@ -45,12 +45,12 @@ fn a_spreadsheets_habits_change_nothing() {
 
 #[test]
 fn a_bad_row_names_its_line_and_leaves_the_others() {
-    let table = b"id,category,image,price\r\na,tops,a.jpg,\"1,299\"\r\nb,tops,\xe9.jpg,1\r\nc,,c.jpg,1\r\nd,tops,d.jpg,1,5\r\ne,tops,e.jpg,1\r\n";
+    let table = b"id,category,image,price\r\na,tops,a.jpg,\"1,299\"\r\nb,tops,\xe9.jpg,1\r\nc,tops,,1\r\nd,tops,d.jpg,1,5\r\ne,tops,e.jpg,1\r\n";
     let events = read("items.csv", table).unwrap();
     for (event, expected) in events.iter().zip([
         "line 2: price: \"1,299\" could be",
         "line 3: the row is not UTF-8",
-        "line 4: missing field `category`",
+        "line 4: missing field `image`",
         "line 5: the row has more cells",
     ]) {
         assert!(event.as_str().unwrap().starts_with(expected), "{event}");

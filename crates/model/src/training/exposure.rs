@@ -11,15 +11,17 @@ use super::random::Random;
 use super::validation::{PAGE_LENGTH, query_for};
 use crate::ranking::MemorySource;
 use crate::ranking::select::shares::{self, Offer};
-use crate::shop::{Class, Shop};
+use crate::shop::Shop;
 use crate::{Model, Result};
 
 const PAGES: usize = 1000;
-/// An item may be on this share of the pages, or on a few times the mean of its slot if that is more.
+/// An item may be on this share of the pages, or in a small shop on a few times the mean.
 const MAX_SHARE_OF_PAGES: f32 = 0.06;
 const MAX_TIMES_THE_MEAN: f32 = 2.0;
 const ROUNDS: usize = 20;
-const STEP: f32 = 0.4;
+const STEP: f32 = 0.5;
+/// A shop's only shoes are on every page whatever their penalty.
+const MAX_PENALTY: f32 = 5.0;
 
 /// The offers for one page, each with the place of its item among the points.
 struct Page {
@@ -43,20 +45,14 @@ pub fn penalties(model: &Model, shop: &Shop, points: &[Hit]) -> Result<BTreeMap<
     let queries = Random::new(0, "exposure").sample(&Vec::from_iter(points), PAGES);
     let pages = queries.par_iter().map(page).collect::<Result<Vec<_>>>()?;
 
-    let mut slots = BTreeMap::<_, Vec<usize>>::new();
-    for (at, hit) in points.iter().enumerate() {
-        slots.entry(Class::of(&hit.point).slot().clone()).or_default().push(at);
-    }
+    let mean_share = PAGE_LENGTH as f32 / points.len() as f32;
+    let allowed = MAX_SHARE_OF_PAGES.max(MAX_TIMES_THE_MEAN * mean_share) * pages.len() as f32;
     let mut penalties = vec![0.0_f32; points.len()];
     for _ in 0..ROUNDS {
-        let shown = times_shown(&pages, &penalties);
-        for members in slots.values() {
-            let mean = members.iter().map(|&item| shown[item]).sum::<f32>() / members.len() as f32;
-            let allowed = (MAX_SHARE_OF_PAGES * pages.len() as f32).max(MAX_TIMES_THE_MEAN * mean);
-            for &item in members {
-                let excess = ((shown[item] + 1.0) / (allowed + 1.0)).ln().max(-0.5);
-                penalties[item] = (penalties[item] + STEP * excess).max(0.0);
-            }
+        let counts = times_shown(&pages, &penalties);
+        for (penalty, shown) in penalties.iter_mut().zip(counts) {
+            let excess = ((shown + 1.0) / (allowed + 1.0)).ln().max(-0.5);
+            *penalty = (*penalty + STEP * excess).clamp(0.0, MAX_PENALTY);
         }
     }
     Ok(points
