@@ -88,7 +88,7 @@ impl Daemon {
         if settings.has_role(Role::Api)
             && let Some(index) = &index
         {
-            recommender = Some(Recommender::new(&catalog, index.clone(), &inference, &settings.http.attributes)?);
+            recommender = Some(Recommender::new(&catalog, index.clone(), &inference, settings)?);
         }
         let operations =
             Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), device: device.clone() };

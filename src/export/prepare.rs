@@ -43,7 +43,7 @@ pub async fn recommender(
     let meta = catalog.meta().await?;
     let model = meta.next_or_live();
     let reached = indexer::fill(catalog, &inference, &*index, model).await?;
-    Ok(Recommender::new(catalog, index, &inference, &settings.http.attributes)?.pinned_to(model, reached))
+    Ok(Recommender::new(catalog, index, &inference, settings)?.pinned_to(model, reached))
 }
 
 async fn wait_for_empty_backlog(catalog: &Catalog, inference: &Inference, progress: &Progress) -> anyhow::Result<()> {

@@ -17,7 +17,7 @@ const MAX_EXCLUDED: usize = 1000;
 const MAX_SAME: usize = 32;
 const MAX_TEXT_CHARS: usize = 200;
 const NO_STEERING: &str = "text was ignored, since this model does not read SigLIP 2. One that does is fitted \
-    once the photos are encoded, if vision.backbones has siglip2.";
+    once the photos are encoded, if vision.backbones has siglip2 and training.method is not sc_gan.";
 const PREVIEW_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The model that answers a request.

@@ -28,6 +28,7 @@ use self::cost::Scheduler;
 use self::photo::PhotoLimits;
 use self::shop::ShopCache;
 use crate::catalog::{Catalog, CatalogMeta};
+use crate::config::{CategoryRules, Settings};
 use crate::fault::Fault;
 use crate::inference::Inference;
 use crate::limit::Overloaded;
@@ -66,6 +67,7 @@ pub struct Recommender {
     index: Arc<dyn Index>,
     inference: Inference,
     presenter: Presenter,
+    category_rules: Arc<CategoryRules>,
     /// A model, and the last change that its index holds.
     pinned: Option<(ModelNumber, i64)>,
     shop: Arc<ShopCache>,
@@ -79,13 +81,14 @@ impl Recommender {
         catalog: &Catalog,
         index: Arc<dyn Index>,
         inference: &Inference,
-        public_attributes: &[String],
+        settings: &Settings,
     ) -> Result<Self, Fault> {
         Ok(Self {
             catalog: catalog.clone(),
             index,
             inference: inference.clone(),
-            presenter: Presenter::new(public_attributes),
+            presenter: Presenter::new(&settings.http.attributes),
+            category_rules: Arc::new(settings.categories.clone()),
             pinned: None,
             shop: Arc::default(),
             photo_limits: Arc::default(),

@@ -83,7 +83,8 @@ impl Recommender {
         category: Option<Category>,
     ) -> Result<Hit, Fault> {
         let (found, wearer) = self.inference.classify_photo(category.clone(), features.clone()).await?;
-        let category = category.or(found.guess.map(|(guess, _)| guess)).expect("what is not given is guessed");
+        let guess = found.guess.map(|(guess, _)| self.category_rules.find(guess.as_str()).cloned().unwrap_or(guess));
+        let category = category.or(guess).expect("what is not given is guessed");
         let model = chosen.model.clone();
         Ok(spawn_blocking(move || resolve::photo(&model, features, category, found.kind, wearer)).await??)
     }

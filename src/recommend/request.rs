@@ -101,7 +101,7 @@ pub struct Matches {
     pub model: ModelNumber,
     /// False for a model that has learned from no outfit.
     pub trained: bool,
-    /// Each category's best, best first; then each one's second best; and so on.
+    /// Each category's best, best first; then each one's second best; and so on. A default page goes by roles instead.
     pub matches: Vec<Match>,
     pub skipped: Vec<Skipped>,
     /// What in the request can find nothing, such as a category that the catalog does not have.

@@ -71,7 +71,7 @@ async fn a_shop_that_turns_it_on_gains_kinds_a_prior_and_steering_from_its_thumb
     shop.daemon.stop(rustix::process::Signal::TERM).await;
 
     // With no host allowed, no photo could be fetched again.
-    let daemon = with_siglip2(Setup::new(&shop.setup.data_dir), &folder).serve().await;
+    let mut daemon = with_siglip2(Setup::new(&shop.setup.data_dir), &folder).serve().await;
     daemon.status_when(|status| status["model"]["active"] == 1).await;
     assert_eq!(daemon.get("/v1/items/hose-0").await.1["kind"], "trousers");
     let shade_for = async |text| daemon.match_ids(steered(text)).await[0]["hose-".len()..].parse::<u8>().unwrap();
@@ -84,4 +84,11 @@ async fn a_shop_that_turns_it_on_gains_kinds_a_prior_and_steering_from_its_thumb
     let before = score().await;
     daemon.apply(json!({"type": "item.patch", "id": "hose-0", "attributes": {"price": 9, "in_stock": false}})).await;
     assert_eq!(score().await, before);
+    daemon.stop(rustix::process::Signal::TERM).await;
+
+    let without = with_siglip2(Setup::new(&shop.setup.data_dir), &folder).with("vision.backbones", "vgg16");
+    let daemon = without.serve().await;
+    daemon.status_when(|status| status["model"]["active"] == 2).await;
+    let (_, reply) = daemon.post("/v1/matches", steered("blue")).await;
+    assert!(reply["warnings"][0].as_str().unwrap().contains("text was ignored"), "{reply}");
 }

@@ -43,9 +43,8 @@ fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
             _ => set_leaf(&mut attributes, &attribute_path(name), infer_type(cell, cells.has_decimal_comma)),
         }
     }
-    if cells.get(&["category"]).is_none()
-        && let Some(title) = cells.get(&["title", "name"])
-    {
+    if cells.get(&["category"]).is_none() {
+        let title = cells.get(&["title", "name"]).unwrap_or_default();
         let text = ItemText { types: Vec::from_iter(cells.get(&["type"])), title, tags: Vec::new() };
         text.infer_category(rules, &mut fields);
     }

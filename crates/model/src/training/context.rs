@@ -83,6 +83,11 @@ impl Context<'_> {
         Ok(ids.into_iter().map(|id| found.remove(id)).collect())
     }
 
+    /// False for a model that reads SigLIP 2 once that is off. It is then to be replaced however well it did.
+    pub(super) fn can_run(&self, model: &Model) -> bool {
+        self.data.has_siglip2() || !model.extractors().contains(&Part::Pooled.extractor())
+    }
+
     pub(super) fn validation_model(&self, number: ModelNumber) -> Result<Model> {
         self.data.validation_model(number)?.to_device(self.device)
     }

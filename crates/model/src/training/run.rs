@@ -65,9 +65,10 @@ impl Basis {
 /// `report` is filled in as far as the run gets.
 pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mut Report) -> Result<Trained> {
     context.monitor.begin("reading features");
-    let prior_may_serve = context.data.has_siglip2()
-        && set.items.len() >= MIN_ITEMS_FOR_PRIOR
-        && !context.validation_model(live)?.is_trained();
+    let live_model = context.validation_model(live)?;
+    let must_replace_live = !context.can_run(&live_model);
+    let prior_is_better = must_replace_live || (context.data.has_siglip2() && !live_model.is_trained());
+    let prior_may_serve = prior_is_better && set.items.len() >= MIN_ITEMS_FOR_PRIOR;
     let holdout = match Holdout::load(context, set, &set.graph(|_| true)) {
         Err(Error::Refused(_)) if prior_may_serve => None,
         loaded => Some(loaded?),
@@ -78,9 +79,9 @@ pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mu
 
     if let Some(holdout) = holdout {
         let trained = supervised::fit(context, set, &holdout, &basis, live, report)?;
-        // A few outfits that teach nothing must not keep a shop on model 0.
-        let is_stuck = trained.refusal.is_some() && live == ModelNumber::UNTRAINED && prior_may_serve;
-        if !is_stuck {
+        // A few outfits that teach nothing must not keep a shop on model 0, or on one that has to go.
+        let prefers_prior = prior_may_serve && (must_replace_live || live == ModelNumber::UNTRAINED);
+        if trained.refusal.is_none() || !prefers_prior {
             return Ok(Trained { model: basis.with_exposure(set, trained.model)?, ..trained });
         }
     }

@@ -52,7 +52,7 @@ pub fn reason(settings: &TrainingSettings, last: &DataReport, age: Duration, now
     let can_fit_prior = now.has_siglip2 && now.encoded_items >= MIN_ITEMS_FOR_PRIOR && !now.during_backfill;
     if can_fit_prior && !last.has_siglip2 {
         Some("the items have SigLIP 2's features")
-    } else if last.has_siglip2 && !now.has_siglip2 && now.pairs() >= MIN_PAIRS {
+    } else if last.has_siglip2 && !now.has_siglip2 {
         Some("SigLIP 2 has been turned off")
     } else if can_fit_prior && had_backfill {
         Some("a backfill has drained")
@@ -93,6 +93,7 @@ mod tests {
         assert!(is_due(DataReport::default(), items(100, false)) && is_due(items(100, false), items(120, false)));
         assert!(!is_due(DataReport::default(), items(10, false)) && !is_due(DataReport::default(), items(100, true)));
         assert!(!is_due(items(100, false), items(105, false)));
+        assert!(is_due(items(100, false), data(0..0, 100, false)), "its prior cannot serve without SigLIP 2");
     }
 
     #[test]

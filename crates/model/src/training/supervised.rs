@@ -15,7 +15,7 @@ use super::style::StyleFit;
 use super::training_set::{Graph, Split, TrainingSet};
 use super::validation::{Holdout, gate};
 use super::{Context, exposure, inputs};
-use crate::{Error, Generators, InputMap, MetricNet, Model, Part, Result};
+use crate::{Error, Generators, InputMap, MetricNet, Model, Result};
 
 /// In log-odds for a z-score of 1. The largest comes first, so that few outfits must prove themselves.
 const PRIOR_WEIGHTS: [f64; 6] = [2.0, 1.2, 0.7, 0.4, 0.2, 0.1];
@@ -85,8 +85,7 @@ pub fn fit(
     let mut refusal = None;
     for number in compared_models {
         let other = context.validation_model(number)?;
-        // With SigLIP 2 turned off, a model that reads it is to be replaced however well it did.
-        if !context.data.has_siglip2() && other.extractors().contains(&Part::Pooled.extractor()) {
+        if !context.can_run(&other) {
             continue;
         }
         let theirs = holdout.performance(&other, &holdout.embed(context, &other)?)?;
