@@ -37,7 +37,6 @@ impl Compute {
         let device = Device::new_cuda_with_stream(card)?;
         // SAFETY: every tensor stays on that one stream, which puts all work on it in order.
         unsafe { device.as_cuda_device()?.disable_event_tracking() };
-        keep_freed_memory(device.as_cuda_device()?.cuda_stream().context())?;
         // candle loads its kernels when they are first used, which would be long after start-up.
         let kernels = (Tensor::new(&[1_f32], &device)? + 1.0).and_then(|row| candle_nn::ops::softmax_last_dim(&row));
         kernels.and_then(|row| row.to_vec1::<f32>()).context("was this built with the card's CUDA_COMPUTE_CAP?")?;
@@ -64,21 +63,4 @@ impl Compute {
         Tensor::new(0_u8, &self.device)?.to_scalar::<u8>()?;
         Ok(())
     }
-}
-
-/// By default the driver unmaps freed memory whenever the host waits for the card, as each training step does.
-#[cfg(feature = "cuda")]
-fn keep_freed_memory(context: &candle_core::cuda::cudarc::driver::CudaContext) -> anyhow::Result<()> {
-    use candle_core::cuda::cudarc::driver::result::{device, mem_pool};
-    use candle_core::cuda::cudarc::driver::sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-
-    if context.has_async_alloc() {
-        let mut kept_bytes = u64::MAX;
-        // SAFETY: the context's device is valid, and this attribute is a u64.
-        unsafe {
-            let pool = device::get_mem_pool(context.cu_device())?;
-            mem_pool::set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut kept_bytes).cast())?;
-        }
-    }
-    Ok(())
 }

@@ -13,8 +13,8 @@ use candle_core::cuda::cudarc::cudnn::{
 use candle_core::cuda::cudarc::driver::CudaSlice;
 use half::f16;
 
-use super::failure;
 use super::memory::Aliased;
+use super::{OCTET, failure};
 use crate::vgg16::layers::Layer;
 
 /// The one algorithm that takes channels-last f16 to the tensor cores. cuDNN picks its tiling by shape.
@@ -36,12 +36,13 @@ pub struct Convolution {
 impl Convolution {
     /// Sizes are given in the order N, C, H, W whatever the layout.
     pub fn new(cudnn: &Arc<Cudnn>, layer: &Layer, photos: usize, side: usize) -> Result<Self, CudnnError> {
-        let [n, c, k, s] = [photos, layer.inputs, layer.outputs, side].map(|size| size as i32);
+        let inputs = layer.inputs.next_multiple_of(OCTET);
+        let [n, c, k, s] = [photos, inputs, layer.outputs, side].map(|size| size as i32);
         // PyTorch's convolution does not flip its kernel.
         let mut conv = cudnn.create_conv2d([1, 1], [1, 1], [1, 1], cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION)?;
         conv.set_math_type(cudnnMathType_t::CUDNN_TENSOR_OP_MATH)?;
-        let relu = cudnnActivationMode_t::CUDNN_ACTIVATION_RELU;
-        let nan = cudnnNanPropagation_t::CUDNN_NOT_PROPAGATE_NAN;
+        let (relu, nan) =
+            (cudnnActivationMode_t::CUDNN_ACTIVATION_RELU, cudnnNanPropagation_t::CUDNN_NOT_PROPAGATE_NAN);
         Ok(Self {
             conv,
             relu: cudnn.create_activation(relu, nan, 0.0)?,
@@ -49,7 +50,7 @@ impl Convolution {
             w: cudnn.create_4d_filter(CHANNELS_LAST, [k, c, 3, 3])?,
             bias: cudnn.create_4d_tensor(CHANNELS_LAST, [1, k, 1, 1])?,
             y: cudnn.create_4d_tensor(CHANNELS_LAST, [n, k, s, s])?,
-            largest_map: photos * side * side * layer.inputs.max(layer.outputs),
+            largest_map: photos * side * side * inputs.max(layer.outputs),
         })
     }
 
@@ -74,10 +75,7 @@ impl Convolution {
     ) -> candle_core::Result<()> {
         assert!(maps.iter().all(|map| map.len() >= self.largest_map));
         // y = ReLU(1 × conv(x) + 0 × z + bias). z is y's old content, which starts as zeros and stays finite.
-        let x = Aliased(&maps[0]);
-        let z = Aliased(&maps[1]);
-        let mut y = z;
-        let scales = (f16::ONE, f16::ZERO);
+        let (x, z, mut y, scales) = (Aliased(&maps[0]), Aliased(&maps[1]), Aliased(&maps[1]), (f16::ONE, f16::ZERO));
         // SAFETY: the caller's promise and the assertion. cuDNN allows z to be y, and `maps` is borrowed mutably.
         let launched = unsafe {
             self.operation().launch(ALGORITHM, Some(workspace), scales, &x, weights, &z, &Aliased(biases), &mut y)

@@ -8,20 +8,18 @@ use candle_core::cuda::cudarc::driver::{
 };
 use half::f16;
 
-use super::failure;
 use super::memory::{Buffers, RESULT_LEN};
+use super::{OCTET, failure};
 use crate::photo::SIDE;
 use crate::vgg16::layers::{BLOCK_STATISTICS, DEVIATION, FC7, MEAN};
 
 /// As in `kernels.cu`.
 pub const RUN: usize = 49;
-const STRIP: usize = 8;
-const OCTET: usize = 8;
-const BLOCK_THREADS: u32 = 32 * STRIP as u32;
+const BLOCK_THREADS: u32 = 256;
 const STRIDE: u32 = RESULT_LEN as u32;
 
 pub struct Kernels {
-    stem: CudaFunction,
+    normalise: CudaFunction,
     pool: CudaFunction,
     summarise: CudaFunction,
     activate: CudaFunction,
@@ -53,33 +51,27 @@ impl Kernels {
             context.load_module(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")).into()).map_err(failure)?;
         let kernel = |name| module.load_function(name).map_err(failure);
         Ok(Self {
-            stem: kernel("stem")?,
+            normalise: kernel("normalise")?,
             pool: kernel("pool")?,
             summarise: kernel("summarise")?,
             activate: kernel("activate")?,
         })
     }
 
-    /// The first convolution, from `pixels` into the first of the maps.
-    pub fn stem(
-        &self,
-        stream: &CudaStream,
-        buffers: &mut Buffers,
-        [weights, biases]: &[CudaSlice<f16>; 2],
-        photos: usize,
-    ) -> Result<()> {
-        assert!(photos <= buffers.photos && weights.len() == 64 * 9 * 4 && biases.len() == 64);
-        let mut arguments = stream.launch_builder(&self.stem);
-        arguments.arg(&buffers.pixels).arg(weights).arg(biases).arg(&mut buffers.maps[0]).arg(&MEAN).arg(&DEVIATION);
-        // SAFETY: the assertion above. `[f32; 3]` is the kernel's `Triple`, and a map has room for this layer.
-        unsafe { launch(&mut arguments, (photos * SIDE / STRIP) as u32 * BLOCK_THREADS) }
+    /// From `pixels` into the first of the maps.
+    pub fn normalise(&self, stream: &CudaStream, buffers: &mut Buffers, photos: usize) -> Result<()> {
+        assert!(photos <= buffers.photos);
+        let threads = (photos * SIDE * SIDE) as u32;
+        let mut arguments = stream.launch_builder(&self.normalise);
+        arguments.arg(&threads).arg(&buffers.pixels).arg(&mut buffers.maps[0]).arg(&MEAN).arg(&DEVIATION);
+        // SAFETY: `[f32; 3]` is the kernel's `Triple`, and a map has room for far more than an octet a pixel.
+        unsafe { launch(&mut arguments, threads) }
     }
 
     /// From the first of the maps into the second, and its statistics into `results`.
     pub fn pool(&self, stream: &CudaStream, buffers: &mut Buffers, pooled: Pooled) -> Result<()> {
         let Pooled { photos, side, channels, first_statistic } = pooled;
-        let runs = side * side / RUN;
-        let [maps, out] = &mut buffers.maps;
+        let (runs, [maps, out]) = (side * side / RUN, &mut buffers.maps);
         assert!(
             runs * RUN == side * side
                 && channels.is_multiple_of(OCTET)

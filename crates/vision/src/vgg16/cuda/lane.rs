@@ -15,7 +15,7 @@ use half::f16;
 use super::convolution::Convolution;
 use super::kernels::{Kernels, Pooled};
 use super::memory::{Buffers, FRAME_BYTES, RESULT_LEN, zeros};
-use super::{Parameters, STEM, failure};
+use super::{Parameters, failure};
 use crate::photo::{Frame, SIDE};
 use crate::vgg16::Activations;
 use crate::vgg16::layers::{BLOCK_STATISTICS, BLOCKS, DENSE};
@@ -34,9 +34,9 @@ pub struct Lane {
 // those in its descriptors too, moves with the lane.
 unsafe impl Send for Lane {}
 
-/// cuDNN's convolutions in every block, each with its layer's name, for one batch size.
+/// Every block's convolutions, for one batch size.
 struct Plan {
-    blocks: Vec<Vec<(&'static str, Convolution)>>,
+    blocks: Vec<Vec<Convolution>>,
     workspace_bytes: usize,
 }
 
@@ -45,11 +45,10 @@ impl Plan {
         // CUDA refuses to allocate nothing.
         let mut plan = Self { blocks: Vec::new(), workspace_bytes: 1 };
         for (pools, layers) in BLOCKS.into_iter().enumerate() {
-            let mut block = Vec::new();
-            for layer in layers.iter().filter(|layer| layer.name != STEM.name) {
-                let convolution = Convolution::new(cudnn, layer, photos, SIDE >> pools).map_err(failure)?;
+            let block = layers.iter().map(|layer| Convolution::new(cudnn, layer, photos, SIDE >> pools));
+            let block = block.collect::<std::result::Result<Vec<_>, _>>().map_err(failure)?;
+            for convolution in &block {
                 plan.workspace_bytes = plan.workspace_bytes.max(convolution.workspace_bytes().map_err(failure)?);
-                block.push((layer.name, convolution));
             }
             plan.blocks.push(block);
         }
@@ -65,8 +64,8 @@ fn padded(photos: usize) -> usize {
 impl Lane {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let stream = context.new_stream().map_err(failure)?;
-        let cudnn = Cudnn::new(stream.clone()).map_err(failure)?;
-        let blas = CudaBlas::new(stream.clone()).map_err(failure)?;
+        let (cudnn, blas) =
+            (Cudnn::new(stream.clone()).map_err(failure)?, CudaBlas::new(stream.clone()).map_err(failure)?);
         Ok(Self { stream, cudnn, blas, plans: HashMap::new(), memory: None, shortages_seen: 0 })
     }
 
@@ -96,8 +95,7 @@ impl Lane {
 
     /// Puts the whole pass on the stream. Photos that only pad the batch are whatever was there before.
     fn queue(&mut self, parameters: &Parameters, kernels: &Kernels, frames: &[Frame]) -> Result<()> {
-        let stream = &self.stream;
-        let photos = padded(frames.len());
+        let (stream, photos) = (&self.stream, padded(frames.len()));
         let plan = match self.plans.entry(photos) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Plan::new(&self.cudnn, photos)?),
@@ -115,13 +113,13 @@ impl Lane {
             slot.copy_from_slice(frame.pixels().as_flattened());
         }
         stream.memcpy_htod(&*staged, &mut buffers.pixels).map_err(failure)?;
-        kernels.stem(stream, buffers, &parameters[STEM.name], photos)?;
+        kernels.normalise(stream, buffers, photos)?;
 
         let mut pooled = Pooled { photos, side: SIDE, channels: 0, first_statistic: 0 };
         for (layers, convolutions) in BLOCKS.into_iter().zip(&plan.blocks) {
-            for (name, convolution) in convolutions {
+            for (layer, convolution) in layers.iter().zip(convolutions) {
                 // SAFETY: the plan follows `BLOCKS`, and the workspace suits its largest need.
-                unsafe { convolution.run(&parameters[name], &mut buffers.maps, workspace) }?;
+                unsafe { convolution.run(&parameters[layer.name], &mut buffers.maps, workspace) }?;
                 buffers.maps.reverse();
             }
             let first_statistic = pooled.first_statistic + 2 * pooled.channels;
@@ -131,8 +129,7 @@ impl Lane {
         }
 
         for layer in &DENSE {
-            let [weights, biases] = &parameters[layer.name];
-            let [rows, sums] = &mut buffers.maps;
+            let ([weights, biases], [rows, sums]) = (&parameters[layer.name], &mut buffers.maps);
             let [m, n, k] = [layer.outputs, photos, layer.fan_in()].map(|size| size as i32);
             // cuBLAS reads by columns, so it sees Wᵀ and a column for each photo, and writes one for each.
             let alpha = f16::ONE;

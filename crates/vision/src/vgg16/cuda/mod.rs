@@ -23,8 +23,8 @@ use crate::photo::Frame;
 
 /// While one batch computes, a second uploads and a third is read back or gathered.
 const LANES: usize = 3;
-/// The one convolution that is not cuDNN's.
-const STEM: &Layer = &BLOCKS[0][0];
+/// Tensor cores take f16 channels in multiples of this, so the photo's three are padded with zeros.
+const OCTET: usize = 8;
 
 pub struct FastCuda {
     idle: Mutex<mpsc::Receiver<Lane>>,
@@ -62,10 +62,8 @@ impl FastCuda {
 
 /// In this order fc6's inputs match the last pool's output too.
 fn upload(stream: &Arc<CudaStream>, weights: &Weights, layer: &Layer) -> Result<[CudaSlice<f16>; 2]> {
-    let [weights, biases] = weights.values(layer);
-    let taps = layer.kernel * layer.kernel;
-    // The stem reads channels in pairs, so the photo's three get a fourth of zeros.
-    let inputs = layer.inputs.next_multiple_of(2);
+    let ([weights, biases], taps) = (weights.values(layer), layer.kernel * layer.kernel);
+    let inputs = layer.inputs.next_multiple_of(OCTET);
     let mut channels_last = vec![f16::ZERO; layer.outputs * taps * inputs];
     channels_last.par_chunks_mut(taps * inputs).zip(weights.par_chunks(layer.fan_in())).for_each(
         |(filter, weights)| {
