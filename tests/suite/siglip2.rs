@@ -79,6 +79,12 @@ async fn a_shop_that_turns_it_on_gains_kinds_a_prior_and_steering_from_its_thumb
     let (_, page) = daemon.get("/v1/items/bluse-6/matches").await;
     assert_eq!((&page["trained"], &page["matches"][0]["reason"]), (&json!(false), &json!("prior")));
 
+    let outfit = json!({"type": "outfit.upsert", "id": "own", "items": ["bluse-6", "hose-6"]});
+    daemon.apply(outfit).await;
+    let (_, reply) = daemon.post("/v1/looks", json!({"items": ["bluse-6"], "text": "in red", "limit": 4})).await;
+    let scores = Vec::from_iter(reply["looks"].as_array().unwrap().iter().map(|look| look["score"].as_f64()));
+    assert!(scores.len() == 4 && scores.is_sorted_by(|a, b| a >= b), "{reply}");
+
     let score =
         async || daemon.post("/v1/scores", json!({"pairs": [["bluse-6", "hose-0"]]})).await.1["scores"][0].take();
     let before = score().await;

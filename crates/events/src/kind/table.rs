@@ -132,13 +132,14 @@ const fn kind(
 
 const OTHER_GOODS: &str = "candle,mug,vase,cushion,blanket,towel,bed linen,rug,lamp,furniture,tableware,poster,book,\
     notebook,gift card,perfume,cosmetics,skin cream,soap,shoe polish,toy,soft toy,feeding bottle,water bottle,pacifier,\
-    breast pump,stroller,car seat,thermometer,phone case,headphones,electronic device,yoga mat,ball,food,plant";
+    breast pump,stroller,car seat,thermometer,phone case,headphones,electronic device,yoga mat,ball,food,plant,\
+    laundry bag,hanger";
 
 #[rustfmt::skip]
 pub const KINDS: &[KindRow] = &[
     kind("top", Top, DAY, Any, "top,tunic", "crop top,long-sleeved top"),
-    kind("t-shirt", Top, DAY, Any, "tshirt,t shirt,tee", ""),
-    kind("tank top", Top, DAY, Any, "tank,cami,camisole", "strappy top"),
+    kind("t-shirt", Top, DAY | BED, Any, "tshirt,t shirt,tee", ""),
+    kind("tank top", Top, DAY | BED, Any, "tank,cami,camisole", "strappy top"),
     kind("shirt", Top, DAY, Any, "shirt", "button-up shirt,short-sleeved shirt"),
     kind("blouse", Top, DAY, Any, "blouse", ""),
     kind("polo shirt", Top, DAY, Any, "polo", ""),
@@ -195,7 +196,7 @@ pub const KINDS: &[KindRow] = &[
     kind("tie", Tie, DAY, Any, "tie,necktie", "necktie,bow tie"),
     kind("sunglasses", Glasses, DAY | BEACH, Any, "sunglasses", "glasses"),
     kind("umbrella", Umbrella, DAY, Any, "umbrella", ""),
-    kind("socks", Hosiery, DAY | BED, Any, "sock", ""),
+    kind("socks", Hosiery, DAY | BED | UNDER, Any, "sock", ""),
     kind("tights", Hosiery, DAY | UNDER, Cold, "tights", "stockings"),
     kind("swimsuit", Swimsuit, BEACH, Hot, "swimwear,swimsuit,bathing suit,swim suit", ""),
     kind("bikini set", Swimsuit, BEACH, Hot, "bikini", ""),
@@ -204,7 +205,7 @@ pub const KINDS: &[KindRow] = &[
     kind("swim shorts", SwimBottom, BEACH, Hot, "swim shorts,swim trunks", ""),
     kind("bra", Bra, UNDER, Any, "bra,bralette,lingerie", ""),
     kind("briefs", Briefs, UNDER, Any, "underwear,briefs,knickers,panties,thong", "panties"),
-    kind("boxer shorts", Briefs, UNDER, Any, "boxers,boxer shorts", ""),
+    kind("boxer shorts", Briefs, BED | UNDER, Any, "boxers,boxer shorts", ""),
     kind("pyjamas", NightSet, BED, Any, "nightwear,sleepwear,pyjama,pajama", ""),
     kind("nightdress", NightSet, BED, Any, "nightdress,nightgown", "nightgown"),
     kind("pyjama top", NightTop, BED, Any, "", "pyjama shirt,pyjama sweater"),

@@ -95,7 +95,10 @@ impl KindClassifier {
             let named = allowed_by(name);
             if !named.is_empty() {
                 odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
-                allowed = [named, vec![Kind::NOT_APPAREL]].concat();
+                // Shops file boxer shorts under "bottoms", and bikini tops under "tops".
+                let in_title = evidence.title.and_then(|title| keywords::kind(title.text));
+                let misfiled = in_title.filter(|kind| kind.role().is_main() && !kind.role().is_everyday());
+                allowed = [named, Vec::from_iter(misfiled), vec![Kind::NOT_APPAREL]].concat();
             } else if let Some(vector) = vector {
                 self.add_vector(&mut odds, vector, CATEGORY_SCALE);
             }
@@ -156,6 +159,7 @@ mod tests {
             ("outerwear", "Wool blazer", Some("blazer")),
             ("Bottoms", "", Some("trousers")),
             ("dresses", "Midi skirt", Some("dress")),
+            ("bottoms", "3-pack boxer shorts", Some("boxer shorts")),
             ("Swim & intimates", "Striped pyjama trousers", Some("pyjama bottoms")),
             ("Shoes > Socks", "", Some("socks")),
             ("shoes", "Candle", Some("shoes")),

@@ -55,6 +55,8 @@ pub struct Query {
     links: Arc<[Links]>,
     conditions: Vec<Condition>,
     wearer: WearerRules,
+    /// What the request's words have added to the style vector of each item of the basket.
+    shift: Option<Arc<[f32]>>,
 }
 
 impl Query {
@@ -70,7 +72,7 @@ impl Query {
     ) -> Result<Self, String> {
         let conditions = restrict::conditions(&restrict::Input { requested, basket: &basket, options })?;
         let links = basket.iter().map(|hit| shop.pairs.links_of(&hit.id)).collect();
-        Ok(Self { model, shop, basket: basket.into(), links, conditions, wearer: options.wearer_rules() })
+        Ok(Self { model, shop, basket: basket.into(), links, conditions, wearer: options.wearer_rules(), shift: None })
     }
 
     /// Favours the items that some words describe. `text` is the vector of their [`crate::Steering::prompt`].
@@ -79,6 +81,7 @@ impl Query {
         for hit in Arc::make_mut(&mut self.basket) {
             hit.point.embedding.style.iter_mut().zip(&shift).for_each(|(value, shift)| *value += shift);
         }
+        self.shift = Some(shift.into());
         Ok(())
     }
 

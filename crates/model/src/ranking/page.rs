@@ -83,14 +83,16 @@ impl Query {
 
         let worn = self.worn();
         let required = self.shop.profile.look_plans(&worn).swap_remove(0).required;
+        let sum_of_shares: f32 = sections.iter().map(|section| section.share).sum();
         let mut all = Offers::default();
         for (at, (section, (mut candidates, may_have_more))) in sections.iter().zip(found).enumerate() {
             let nearest = candidates.len();
             add_new(&mut candidates, linked.iter().filter(|own| section.has(&own.hit.point)));
             let is_required = required.iter().any(|other| other.slot == section.slot);
+            let share = section.share / sum_of_shares;
             let log_chances = shares::log_chances(section, &candidates, nearest, self.model.slope());
             for (candidate, log_chance) in candidates.into_iter().zip(log_chances) {
-                all.offers.push(Offer { log_chance, section: at, is_required, group: candidate.group.clone() });
+                all.offers.push(Offer { log_chance, section: at, share, is_required, group: candidate.group.clone() });
                 all.candidates.push(candidate);
             }
             all.may_have_more |= may_have_more;
@@ -106,6 +108,7 @@ impl Query {
                 all.offers.push(Offer {
                     log_chance: EXCEPTION_LOG_CHANCE,
                     section: sections.len(),
+                    share: 1.0,
                     is_required: false,
                     group,
                 });

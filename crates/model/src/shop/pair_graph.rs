@@ -11,9 +11,9 @@ const MAX_PARTNERS: usize = 1024;
 const PARTNERS_FOLLOWED: usize = 32;
 /// A strength of this much doubles the odds, at a weight of 1.
 const STRENGTH_FLOOR: f32 = 0.001;
-const WEIGHT: f32 = 0.7;
+const WEIGHT: f32 = 0.4;
 /// The further log-odds of a pair that a stylist made.
-const CURATED_BONUS: f32 = 1.0;
+const CURATED_BONUS: f32 = 3.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Edge {

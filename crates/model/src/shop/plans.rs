@@ -68,13 +68,17 @@ impl ShopProfile {
     }
 
     fn with_extras(&self, worn: &BTreeSet<Class>, required: Vec<Section>, sections: &[Section]) -> LookPlan {
-        let core = Vec::from_iter(worn.iter().map(Class::slot).chain(required.iter().map(|section| &section.slot)));
+        let mean_share = |slot: &Slot| {
+            let for_worn: f32 = worn.iter().map(|own| self.share_for(own, slot)).sum();
+            let for_required: f32 = required.iter().map(|section| self.share_for_slot(&section.slot, slot)).sum();
+            (for_worn + for_required) / (worn.len() + required.len()) as f32
+        };
         let mut extras = Vec::<Section>::new();
         for next in sections {
             let fits =
                 |other: &Section| other.classes.iter().any(|a| next.classes.iter().any(|b| self.go_together(a, b)));
             if extras.len() < MAX_EXTRAS
-                && self.share(core.iter().copied(), &next.slot) >= MIN_SHARE_OF_EXTRA
+                && mean_share(&next.slot) >= MIN_SHARE_OF_EXTRA
                 && required.iter().chain(&extras).all(fits)
             {
                 extras.push(next.clone());

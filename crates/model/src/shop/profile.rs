@@ -7,6 +7,8 @@ use goeswith_events::{Category, Condition, Field, Kind, Point, Role, Source, key
 
 /// The table's shares count as this many outfits.
 const TABLE_OUTFITS: f32 = 10.0;
+/// For one kind, its whole role's shares count as this many.
+const ROLE_OUTFITS: f32 = 15.0;
 /// For a category of which nothing is known.
 const UNKNOWN_SHARE: f32 = 0.4;
 const RARE_OCCASION: f32 = 0.003;
@@ -139,6 +141,8 @@ pub struct ShopProfile {
     /// How many items of each class are on offer.
     stock: BTreeMap<Class, usize>,
     slots: Cooccurrence<Slot>,
+    /// Of each kind's outfits, how many have each slot.
+    slots_of_kind: HashMap<Kind, HashMap<Slot, f32>>,
     /// One order may hold two outfits, so only these overrule the table.
     curated_kinds: Cooccurrence<Kind>,
     curated_roles: Cooccurrence<Role>,
@@ -171,6 +175,11 @@ impl ShopProfile {
         }
         for (members, source) in outfits.into_iter().filter(|(members, _)| members.len() >= 2) {
             profile.slots.add(members.iter().map(|member| member.slot.clone()));
+            let slots = BTreeSet::from_iter(members.iter().map(Class::slot));
+            for kind in BTreeSet::from_iter(members.iter().filter_map(|member| member.kind)) {
+                let counts = profile.slots_of_kind.entry(kind).or_default();
+                slots.iter().for_each(|&slot| *counts.entry(slot.clone()).or_default() += 1.0);
+            }
             if source == Source::Curated {
                 profile.curated_kinds.add(members.iter().filter_map(|member| member.kind));
                 profile.curated_roles.add(members.iter().filter_map(|member| member.kind).map(Kind::role));
@@ -194,14 +203,18 @@ impl ShopProfile {
         a.goes_with(b) || (roles[0] != roles[1] && (roles_are_allowed || self.curated_kinds.is_common(&a, &b)))
     }
 
-    /// The mean over the `worn` slots of the share of their outfits that have `slot`.
-    pub(super) fn share<'a>(&self, worn: impl ExactSizeIterator<Item = &'a Slot>, slot: &Slot) -> f32 {
-        let count = worn.len() as f32;
-        let share = |own| {
-            let outfits_with_both = self.slots.together(own, slot) + TABLE_OUTFITS * usual_share(own, slot);
-            outfits_with_both / (self.slots.together(own, own) + TABLE_OUTFITS)
-        };
-        worn.map(share).sum::<f32>() / count
+    /// Of the outfits with the slot `own`, the share that have `slot`.
+    pub(super) fn share_for_slot(&self, own: &Slot, slot: &Slot) -> f32 {
+        let outfits_with_both = self.slots.together(own, slot) + TABLE_OUTFITS * usual_share(own, slot);
+        outfits_with_both / (self.slots.together(own, own) + TABLE_OUTFITS)
+    }
+
+    /// The same for one class, since jeans are worn with a belt more often than joggers are.
+    pub(super) fn share_for(&self, own: &Class, slot: &Slot) -> f32 {
+        let of_slot = self.share_for_slot(&own.slot, slot);
+        let (Slot::Role(_), Some(kind)) = (&own.slot, own.kind) else { return of_slot };
+        let outfits_with = |slot| self.slots_of_kind.get(&kind).and_then(|counts| counts.get(slot)).unwrap_or(&0.0);
+        (outfits_with(slot) + ROLE_OUTFITS * of_slot) / (outfits_with(&own.slot) + ROLE_OUTFITS)
     }
 
     /// One for each slot that has something to wear with all that is `worn`, the largest share first.
@@ -212,7 +225,7 @@ impl ShopProfile {
                 continue;
             }
             if sections.last().is_none_or(|last| last.slot != class.slot) {
-                let share = self.share(worn.iter().map(Class::slot), &class.slot);
+                let share = worn.iter().map(|own| self.share_for(own, &class.slot)).sum::<f32>() / worn.len() as f32;
                 sections.push(Section { slot: class.slot.clone(), classes: Vec::new(), share, items: 0 });
             }
             let section = sections.last_mut().expect("just pushed");
@@ -256,6 +269,14 @@ pub(super) mod tests {
         let allows = |profile: ShopProfile| profile.go_together(&class("dress"), &class("leggings"));
         assert!(allows(profile(&[], layered, Source::Curated)));
         assert!(!allows(profile(&[], layered, Source::Order)) && !allows(ShopProfile::default()));
+    }
+
+    #[test]
+    fn a_kinds_own_outfits_decide_its_shares() {
+        let profile = profile(&[], &[&["jeans", "belt"], &["joggers", "cap"]], Source::Curated);
+        let [jeans, joggers, skirt] =
+            ["jeans", "joggers", "skirt"].map(|name| profile.share_for(&class(name), class("belt").slot()));
+        assert!(jeans > 0.75 && joggers < 0.2 && (0.4..0.5).contains(&skirt), "{jeans} {joggers} {skirt}");
     }
 
     #[test]

@@ -14,12 +14,13 @@ use crate::ranking::select::shares::{self, Offer};
 use crate::shop::Shop;
 use crate::{Model, Result};
 
-const PAGES: usize = 1000;
+/// For each of the two groups of query items. A group with fewer than the least says too little.
+const MAX_PAGES: usize = 700;
+const MIN_PAGES: usize = 100;
 /// An item may be on this share of the pages, or in a small shop on a few times the mean.
-const MAX_SHARE_OF_PAGES: f32 = 0.06;
+const MAX_SHARE_OF_PAGES: f32 = 0.14;
 const MAX_TIMES_THE_MEAN: f32 = 2.0;
-const ROUNDS: usize = 20;
-const STEP: f32 = 0.5;
+const ROUNDS: usize = 40;
 /// A shop's only shoes are on every page whatever their penalty.
 const MAX_PENALTY: f32 = 5.0;
 
@@ -29,30 +30,46 @@ struct Page {
     items: Vec<usize>,
 }
 
-/// `points` are a sample of what the shop offers, under the `model`.
-pub fn penalties(model: &Model, shop: &Shop, points: &[Hit]) -> Result<BTreeMap<ItemId, f32>> {
+/// `points` are a sample of what the shop offers, under the `model`. `is_paired` says of a place among them whether the
+/// model learned from that item's outfits.
+pub fn penalties(
+    model: &Model,
+    shop: &Shop,
+    points: &[Hit],
+    is_paired: impl Fn(usize) -> bool,
+) -> Result<BTreeMap<ItemId, f32>> {
     let source = MemorySource::new(model, points);
     let shared_model = Arc::new(model.clone());
     let places: HashMap<_, _> = points.iter().map(|hit| &hit.id).zip(0..).collect();
-    let page = |&hit: &&Hit| {
-        let query = query_for(&shared_model, shop, hit)?;
+    let page = |&place: &usize| {
+        let query = query_for(&shared_model, shop, &points[place])?;
         let found = query.first_offers(&source, PAGE_LENGTH).now_or_never().expect("memory never waits")?;
         Ok(Page {
             items: found.candidates.iter().map(|candidate| places[&candidate.hit.id]).collect(),
             offers: found.offers,
         })
     };
-    let queries = Random::new(0, "exposure").sample(&Vec::from_iter(points), PAGES);
-    let pages = queries.par_iter().map(page).collect::<Result<Vec<_>>>()?;
+    // The pages of unpaired items resemble each other far more, and would hide among the others.
+    let (paired, unpaired): (Vec<_>, Vec<_>) = (0..points.len()).partition(|&place| is_paired(place));
+    let mut groups = vec![paired, unpaired];
+    if groups.iter().any(|group| group.len() < MIN_PAGES) {
+        groups = vec![groups.concat()];
+    }
+    let mut random = Random::new(0, "exposure");
+    let pages_of = |group: &Vec<usize>| random.sample(group, MAX_PAGES).par_iter().map(page).collect();
+    let groups = groups.iter().map(pages_of).collect::<Result<Vec<Vec<_>>>>()?;
 
     let mean_share = PAGE_LENGTH as f32 / points.len() as f32;
-    let allowed = MAX_SHARE_OF_PAGES.max(MAX_TIMES_THE_MEAN * mean_share) * pages.len() as f32;
+    let allowed = MAX_SHARE_OF_PAGES.max(MAX_TIMES_THE_MEAN * mean_share);
     let mut penalties = vec![0.0_f32; points.len()];
-    for _ in 0..ROUNDS {
-        let counts = times_shown(&pages, &penalties);
-        for (penalty, shown) in penalties.iter_mut().zip(counts) {
-            let excess = ((shown + 1.0) / (allowed + 1.0)).ln().max(-0.5);
-            *penalty = (*penalty + STEP * excess).clamp(0.0, MAX_PENALTY);
+    for round in 0..ROUNDS {
+        // At a steady step, two favourites would take turns at flooding the pages.
+        let step = 2.5 / (5 + round) as f32;
+        let shares = Vec::from_iter(groups.iter().map(|pages| shares_of_pages(pages, &penalties)));
+        for (place, penalty) in penalties.iter_mut().enumerate() {
+            let largest_share = shares.iter().map(|shares| shares[place]).fold(0.0, f32::max);
+            let excess = (largest_share / allowed).ln().max(-0.5);
+            *penalty = (*penalty + step * excess).clamp(0.0, MAX_PENALTY);
         }
     }
     Ok(points
@@ -63,12 +80,13 @@ pub fn penalties(model: &Model, shop: &Shop, points: &[Hit]) -> Result<BTreeMap<
         .collect())
 }
 
-fn times_shown(pages: &[Page], penalties: &[f32]) -> Vec<f32> {
-    let mut counts = vec![0.0; penalties.len()];
+/// For each item, the share of the `pages` that it is on.
+fn shares_of_pages(pages: &[Page], penalties: &[f32]) -> Vec<f32> {
+    let mut shown = vec![0.0; penalties.len()];
     for Page { offers, items } in pages {
-        shares::choose(offers, PAGE_LENGTH, |at| penalties[items[at]])
-            .into_iter()
-            .for_each(|at| counts[items[at]] += 1.0);
+        for at in shares::choose(offers, PAGE_LENGTH, |at| penalties[items[at]]) {
+            shown[items[at]] += 1.0 / pages.len() as f32;
+        }
     }
-    counts
+    shown
 }

@@ -56,7 +56,9 @@ impl Basis {
         // A fine-tuned re-ranker would need a pass over every photo.
         let metric_weight = if model.tuned_reranker().is_some() { 0.0 } else { model.metric_weight };
         let simulated = Model { metric_weight, ..model.clone() };
-        model.exposure = exposure::penalties(&simulated, &shop, &resolve::embed(&simulated, &items)?)?;
+        let graph = set.graph(|_| model.is_trained());
+        let points = resolve::embed(&simulated, &items)?;
+        model.exposure = exposure::penalties(&simulated, &shop, &points, |place| graph.is_paired(indices[place]))?;
         model.require_finite()?;
         Ok(model)
     }

@@ -80,7 +80,7 @@ impl Default for ContrastiveSettings {
             noise: 0.9,
             dropout: 0.5,
             borrowing: 0.8,
-            popularity: 0.2,
+            popularity: 0.25,
             critic_weights: vec![0.0],
         }
     }

@@ -78,7 +78,8 @@ pub fn fit(
 
     context.monitor.begin("validating");
     let (mut validation_model, points) = run.tune_score(&training, generators, metric.net, &mut choices, report)?;
-    validation_model.exposure = exposure::penalties(&validation_model, &holdout.shop, &points)?;
+    let is_paired = |place: usize| training.is_paired(holdout.indices[place]);
+    validation_model.exposure = exposure::penalties(&validation_model, &holdout.shop, &points, is_paired)?;
     let performance = holdout.performance(&validation_model, &points)?;
     let mut compared_models = vec![live, ModelNumber::UNTRAINED];
     compared_models.dedup();

@@ -167,6 +167,10 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub fn is_paired(&self, item: u32) -> bool {
+        !self.partners[item as usize].is_empty()
+    }
+
     /// One of `negative_pool` that is no match of `query`, unless nearly all of them are.
     pub fn negative(&self, query: u32, negative_pool: &[u32], random: &mut Random) -> u32 {
         let is_match = |other: &u32| self.partners[query as usize].binary_search_by_key(other, |found| found.0).is_ok();

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::ranking::price::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use crate::ranking::{Query, score};
 use crate::shop::{Class, Links, LookPlan, Section, Slot};
+use crate::vectors::dot;
 
 const BEAM: usize = 12;
 /// What a piece costs, in log-odds, for each earlier look that has it.
@@ -48,6 +49,8 @@ struct Piece {
     traits: Traits,
     class: Class,
     links: Links,
+    /// What it gains, in raw score, for suiting the request's words.
+    steering: f32,
 }
 
 pub struct Composer {
@@ -83,7 +86,9 @@ impl Composer {
         composer
     }
 
-    /// Up to `limit` looks: the shop's own first, then composed ones. It stops early once `is_cancelled`.
+    /// Up to `limit` looks: the shop's own first, then composed ones, or by score if words steer them.
+    ///
+    /// It stops early once `is_cancelled`.
     pub fn choose(
         mut self,
         candidates: LookCandidates,
@@ -111,7 +116,9 @@ impl Composer {
         }
         // The plans take turns, and one that yields nothing is not tried again.
         let mut plans = VecDeque::from(if has_named_slots { plans } else { self.fillable(plans) });
-        while chosen.len() < limit
+        let is_steered = self.query.shift.is_some();
+        let wanted = if is_steered { chosen.len() + limit } else { limit };
+        while chosen.len() < wanted
             && !is_cancelled()
             && let Some(plan) = plans.pop_front()
         {
@@ -121,7 +128,13 @@ impl Composer {
                 plans.push_back(plan);
             }
         }
-        Ok(outfits.into_iter().zip(&chosen).map(|(outfit, selection)| self.finish(outfit, selection)).collect())
+        let mut looks =
+            Vec::from_iter(outfits.into_iter().zip(&chosen).map(|(outfit, look)| self.finish(outfit, look)));
+        if is_steered {
+            looks.sort_by(|a, b| b.score.total_cmp(&a.score));
+            looks.truncate(limit);
+        }
+        Ok(looks)
     }
 
     /// Adds those that are new, and returns the index of each.
@@ -133,7 +146,9 @@ impl Composer {
             if known.is_none() {
                 let traits = Traits::of(&hit.point.attributes);
                 let links = self.query.shop.pairs.links_of(&hit.id);
-                self.pieces.push(Piece { class: Class::of(&hit.point), hit, traits, links });
+                let suits_words = self.query.shift.as_ref().map_or(0.0, |shift| dot(shift, &hit.point.embedding.style));
+                let steering = self.query.model.style_weight * suits_words;
+                self.pieces.push(Piece { class: Class::of(&hit.point), hit, traits, links, steering });
             }
         }
         indices
@@ -260,7 +275,12 @@ impl Composer {
                 (&first.hit.point.embedding, &second.hit.point.embedding, first.links.to(&second.hit.id))
             };
             let scores = score::pairs(&self.query.model, &Vec::from_iter(new.iter().map(pair)))?;
-            self.scores.extend(new.into_iter().zip(scores));
+            for ((a, b), score) in new.into_iter().zip(scores) {
+                // A given item's vector carries the words already.
+                let steering =
+                    if a < self.given { 0.0 } else { self.pieces[a].steering.midpoint(self.pieces[b].steering) };
+                self.scores.insert((a, b), score + steering);
+            }
         }
         let selection = |pieces: Vec<usize>| {
             let scores = Vec::from_iter(self.pairs(&pieces).map(|pair| self.scores[&pair]));

@@ -9,6 +9,11 @@ use crate::shop::Section;
 
 /// No section takes more of a page than this, unless the others cannot fill it.
 const MAX_SHARE_OF_PAGE: f32 = 0.4;
+/// Nor more than this many times its share. Otherwise a shop's few belts, each likelier than any one of its many
+/// trousers, would take as many places.
+const MAX_TIMES_ITS_SHARE: f32 = 1.5;
+/// Above 1, it favours the large shares, which found more of the held-out matches.
+const SHARE_POWER: f32 = 1.5;
 /// The nearest n of a section's N items hold about (n ÷ N) to this power of its matches.
 const CONCENTRATION: f32 = 0.5;
 
@@ -17,6 +22,8 @@ const CONCENTRATION: f32 = 0.5;
 pub struct Offer {
     pub log_chance: f32,
     pub section: usize,
+    /// Its section's part of the sum of all sections' shares.
+    pub share: f32,
     /// Whether its section is part of a whole look, so that its best is on the page whatever its chance.
     pub is_required: bool,
     /// Its group, if a page may have only one of each.
@@ -27,6 +34,7 @@ pub struct Offer {
 enum Pass {
     BestOfRequired,
     WithinShare,
+    WithinMost,
     Any,
 }
 
@@ -47,7 +55,8 @@ pub(in crate::ranking) fn log_chances(
     let largest = logits.iter().copied().fold(f32::MIN, f32::max);
     let log_total = largest + logits.iter().map(|logit| (logit - largest).exp()).sum::<f32>().ln();
     let log_held = CONCENTRATION * (nearest as f32 / section.items as f32).min(1.0).ln();
-    candidates.iter().map(|candidate| section.share.ln() + log_held + slope * candidate.score - log_total).collect()
+    let log_share = SHARE_POWER * section.share.ln();
+    candidates.iter().map(|candidate| log_share + log_held + slope * candidate.score - log_total).collect()
 }
 
 /// The places of up to `limit` of the `offers`. `penalty` gives the log-odds to take from the offer at a place.
@@ -58,12 +67,15 @@ pub fn choose(offers: &[Offer], limit: usize, penalty: impl Fn(usize) -> f32) ->
     let mut chosen = Vec::new();
     let mut taken = vec![0; offers.iter().map(|offer| offer.section + 1).max().unwrap_or(0)];
     let mut groups = HashSet::new();
-    for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::Any] {
+    for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::WithinMost, Pass::Any] {
         for &(_, at) in &ranked {
-            let Offer { section, is_required, group, .. } = &offers[at];
+            let Offer { section, share, is_required, group, .. } = &offers[at];
             let most = match pass {
                 Pass::BestOfRequired => usize::from(*is_required),
-                Pass::WithinShare => most_of_section(limit),
+                Pass::WithinShare => {
+                    most_of_section(limit).min((MAX_TIMES_ITS_SHARE * share * limit as f32).ceil() as usize)
+                }
+                Pass::WithinMost => most_of_section(limit),
                 Pass::Any => limit,
             };
             let has_room = chosen.len() < limit && taken[*section] < most;
@@ -83,14 +95,19 @@ mod tests {
 
     #[test]
     fn no_section_floods_a_page_unless_the_others_run_out() {
-        let offer =
-            |section: usize| Offer { log_chance: -(section as f32), section, is_required: section == 3, group: None };
+        let offer = |section: usize| Offer {
+            log_chance: -(section as f32),
+            section,
+            share: [0.5, 0.1, 0.3, 0.1][section],
+            is_required: section == 3,
+            group: None,
+        };
         let sections = |sizes: [usize; 4]| {
             let offers = Vec::from_iter((0..4).flat_map(|section| vec![offer(section); sizes[section]]));
             let chosen = choose(&offers, 10, |_| 0.0);
             std::array::from_fn(|section| chosen.iter().filter(|&&at| offers[at].section == section).count())
         };
-        assert_eq!(sections([20; 4]), [4, 4, 1, 1]);
+        assert_eq!(sections([20; 4]), [4, 2, 3, 1]);
         assert_eq!(sections([20, 1, 0, 2]), [7, 1, 0, 2]);
     }
 }

@@ -65,7 +65,7 @@ pub struct ContrastiveSampler<'a> {
 
 impl<'a> ContrastiveSampler<'a> {
     pub fn new(set: &'a TrainingSet, graph: &'a Graph, compared: Vec<usize>, borrowing: f64) -> Self {
-        let is_unpaired = |item: &&u32| graph.partners[**item as usize].is_empty();
+        let is_unpaired = |item: &&u32| !graph.is_paired(**item);
         let unpaired =
             compared.iter().flat_map(|&category| &graph.members[category]).filter(is_unpaired).copied().collect();
         Self { set, graph, queries: graph.paired.concat(), unpaired, compared, borrowing }

@@ -16,12 +16,15 @@ const OWN_RATE: f64 = 0.3;
 const OWN_DECAY: f64 = 20.0;
 const MAX_OWN_GENERATORS: usize = 64;
 const MIN_ITEMS_FOR_OWN_GENERATOR: usize = 5;
+/// With more pairs than this there is less to overfit, so the noise shrinks: to half at ten times as many.
+const PAIRS_FOR_FULL_NOISE: f64 = 2000.0;
 const CRITIC_RATE: f64 = 2e-3;
 const CRITIC_CLIP: f64 = 0.1;
 
 struct Contrastive<'a> {
     fit: StyleFit<'a>,
     sampler: ContrastiveSampler<'a>,
+    noise: f64,
 }
 
 pub(super) fn plan<'a>(fit: StyleFit<'a>, random: &mut Random) -> Result<Plan<'a>> {
@@ -55,10 +58,13 @@ pub(super) fn plan<'a>(fit: StyleFit<'a>, random: &mut Random) -> Result<Plan<'a
     let critic = (!compared.is_empty())
         .then(|| Critic::new(STYLE_WIDTH, compared.len(), CRITIC_RATE, CRITIC_CLIP, &mut critic_random, device));
     let paired_items: usize = paired.iter().map(Vec::len).sum();
+    let pairs: f64 = fit.set.pairs.iter().map(|pair| f64::from(pair.weight)).sum();
+    let noise = settings.noise * (PAIRS_FOR_FULL_NOISE / pairs).powf(0.3).clamp(0.5, 1.0);
     Ok(Plan {
         objective: Box::new(Contrastive {
             fit,
             sampler: ContrastiveSampler::new(fit.set, fit.graph, compared, settings.borrowing),
+            noise,
         }),
         generators: Generators { categories, width: STYLE_WIDTH, unit_length: true, params },
         optimisers: vec![Box::new(shared), Box::new(own)],
@@ -75,7 +81,7 @@ impl Objective for Contrastive<'_> {
 
     fn styles(&self, generators: &Generators, batch: &Batch, random: &mut Random) -> Result<Tensor> {
         let settings = &self.fit.context.settings.contrastive;
-        let inputs = random.add_noise(&select(self.fit.inputs, &batch.rows)?, settings.noise)?;
+        let inputs = random.add_noise(&select(self.fit.inputs, &batch.rows)?, self.noise)?;
         self.fit.forward(generators, &inputs, &batch.rows, &mut |hidden| random.dropout(&hidden, settings.dropout))
     }
 

@@ -60,7 +60,7 @@ pub struct Holdout {
     /// The queries and all their candidates.
     pub items: Vec<Item>,
     /// For each of them, its index in the training set.
-    pub(super) indices: Vec<u32>,
+    pub indices: Vec<u32>,
     /// For each category, its candidates, shuffled.
     pub(super) pools: Vec<Vec<usize>>,
     /// For choosing settings.
