@@ -78,7 +78,7 @@ async fn a_merchandiser_can_do_everything_at_phone_width_and_text_stays_text() {
     sees(&format!("{} items", Shop::SMALL.items() + 1)).await;
     browser.open(&format!("{}/#/item?id=new", daemon.url)).await;
     activate("button", "Save as outfit").await;
-    sees("The next model will learn from it").await;
+    sees("the next model will learn from it").await;
     assert_eq!(site.catalog.looks_with(&crate::support::id("new"), 9).await.unwrap()[0].1.len(), 3);
 
     // The API's refusals are logged as network errors. Any other error is a script's, or a request that the content

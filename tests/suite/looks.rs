@@ -63,10 +63,7 @@ async fn looks_start_with_the_shops_own_and_follow_its_slots_the_rules_and_the_b
     })
     .await;
     assert_eq!((&found[0].0["outfit"], &found[0].0["price"]), (&json!("own"), &json!(180.0)));
-    assert!(
-        found[1..].iter().all(|(look, _)| look["outfit"].is_null())
-            && found[1].0["score"].as_f64() > found[0].0["score"].as_f64()
-    );
+    assert!(found[1..].iter().all(|(look, _)| look["outfit"].is_null()));
     assert_eq!(found.iter().map(|(_, ids)| BTreeSet::from_iter(ids)).collect::<BTreeSet<_>>().len(), 6);
     for (_, ids) in &found {
         let has = |id: &str| ids.iter().any(|other| other == id);

@@ -96,6 +96,14 @@ async fn an_outfit_or_an_order_counts_at_once_and_until_it_is_deleted() {
 }
 
 #[tokio::test]
+async fn an_outfit_with_one_item_of_a_basket_brings_in_no_clash_with_another() {
+    let shop = wardrobe().await;
+    shop.daemon.apply(json!({"type": "outfit.upsert", "id": "look", "items": ["bag-0", "jeans-0", "coat-5"]})).await;
+    let shown = shop.daemon.match_ids(json!({"items": ["dress-0", "bag-0"]})).await;
+    assert_eq!(names(shown.iter().map(String::as_str)), "coat loafers");
+}
+
+#[tokio::test]
 async fn a_missing_category_is_guessed_and_a_correction_outlasts_later_upserts() {
     let shop = wardrobe().await;
     let daemon = &shop.daemon;

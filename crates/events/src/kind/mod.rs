@@ -76,6 +76,11 @@ impl Role {
         self != other && self.row().covers & other.row().covers == 0 && self != Self::NotWorn && other != Self::NotWorn
     }
 
+    /// Whether both cover just the same of the body.
+    pub fn covers_as(self, other: Self) -> bool {
+        self.row().covers == other.row().covers
+    }
+
     /// Whether it is a main garment, which covers the upper or the lower body.
     pub fn is_main(self) -> bool {
         self.row().covers != 0

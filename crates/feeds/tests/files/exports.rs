@@ -14,7 +14,7 @@ fn a_shopify_export_gives_an_item_for_each_colourway_under_either_header() {
     assert!(events[0].as_str().unwrap().ends_with("left out: 1"));
     assert_eq!(
         events[1],
-        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "rule", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red})
+        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "title", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red})
     );
     let brief = |event: &Value| {
         json!([event["id"], event["category"], event["attributes"]["in_stock"], event["attributes"]["gender"]])
@@ -48,7 +48,7 @@ fn a_google_feed_reads_the_same_as_tsv_and_as_xml() {
         <g:google_product_category>Apparel &#38; Accessories &gt; Shoes</g:google_product_category></item></channel></rss>"#;
     let attributes = json!({"title": "Salt & Pepper", "in_stock": false, "price": 1299.5, "currency": "SEK", "group": "g1", "gender": "female"});
     let expected = [
-        json!({"type": "item.upsert", "id": "007", "category": "shoes", "image": "https://cdn.example/1.jpg?a=1&b=2", "attributes": attributes}),
+        json!({"type": "item.upsert", "id": "007", "category": "shoes", "category_source": "rule", "image": "https://cdn.example/1.jpg?a=1&b=2", "attributes": attributes}),
     ];
     assert_eq!(read("feed.txt", tsv).unwrap(), expected);
     assert_eq!(read("feed.xml", xml).unwrap(), expected);

@@ -32,6 +32,7 @@ const BROAD_WORDS: [(&str, &[&str]); 8] = [
     ("nightwear", INTIMATE),
 ];
 const INTIMATE: &[&str] = &["underwear", "nightwear"];
+const FILLER_WORDS: [&str; 8] = ["and", "women", "womens", "men", "mens", "kids", "s", "t"];
 
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
@@ -87,25 +88,42 @@ impl KindClassifier {
             }
             odds.add_keywords(keywords::kind(text).as_slice(), KIND_KEYWORD);
         }
-        let mut allowed = Vec::from_iter(Kind::all());
-        if let Some(Text { text, vector }) = evidence.category {
-            // In "Shoes > Socks", the last level counts.
-            let name = text.rsplit('>').find(|level| !allowed_by(level).is_empty()).unwrap_or(text);
-            odds.add_keywords(&keywords::kinds_in(name), KIND_KEYWORD_IN_CATEGORY);
-            let named = allowed_by(name);
-            if !named.is_empty() {
-                odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
-                // Shops file boxer shorts under "bottoms", and bikini tops under "tops".
-                let in_title = evidence.title.and_then(|title| keywords::kind(title.text));
-                let misfiled = in_title.filter(|kind| kind.role().is_main() && !kind.role().is_everyday());
-                allowed = [named, Vec::from_iter(misfiled), vec![Kind::NOT_APPAREL]].concat();
-            } else if let Some(vector) = vector {
-                self.add_vector(&mut odds, vector, CATEGORY_SCALE);
-            }
-        }
+        let allowed = match evidence.category {
+            Some(category) => self.add_category(&mut odds, category, evidence),
+            None => Kind::all().collect(),
+        };
         let of = |kind: &Kind| odds.0[kind.index()];
         let best = allowed.iter().rev().max_by(|a, b| of(a).total_cmp(&of(b)))?;
         (evidence.photo.is_some() || of(best) != 0.0).then_some(*best)
+    }
+
+    /// Returns the kinds that the category may hold.
+    fn add_category(&self, odds: &mut Odds, Text { text, vector }: Text, evidence: &Evidence) -> Vec<Kind> {
+        // In "Shoes > Socks", the last level counts.
+        let name = text.rsplit('>').find(|level| !named_by(level).is_empty()).unwrap_or(text);
+        let garments = keywords::kinds_in(name);
+        odds.add_keywords(&garments, KIND_KEYWORD_IN_CATEGORY);
+        let mut allowed = named_by(name);
+        if allowed.is_empty() || !names_only_garments(name) {
+            if let Some(vector) = vector {
+                self.add_vector(odds, vector, CATEGORY_SCALE);
+            }
+            return Kind::all().collect();
+        }
+        if !garments.is_empty() {
+            odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
+        }
+        // Shops file boxer shorts under "bottoms", and bikini tops under "Swimwear > Tops".
+        let is_private = |kind: &Kind| kind.role().is_main() && !kind.role().is_everyday();
+        let paths = [Some(text), evidence.product_type.map(|path| path.text)];
+        let parents = paths.into_iter().flatten().flat_map(|path| path.rsplit('>').skip(1));
+        let by_parents = Vec::from_iter(parents.flat_map(named_by).filter(is_private));
+        let covers_the_same = |kind: &&Kind| garments.iter().any(|garment| garment.role().covers_as(kind.role()));
+        odds.add_keywords(&Vec::from_iter(by_parents.iter().filter(covers_the_same).copied()), KIND_KEYWORD);
+        allowed.extend(by_parents);
+        allowed.extend(evidence.title.and_then(|title| keywords::kind(title.text)).filter(is_private));
+        allowed.push(Kind::NOT_APPAREL);
+        allowed
     }
 
     fn add_vector(&self, odds: &mut Odds, vector: &[f32], scale: f32) {
@@ -133,8 +151,14 @@ impl Odds {
     }
 }
 
-/// The kinds that a category of this name may hold, since what the shop says wins. None if it names no garment.
-fn allowed_by(name: &str) -> Vec<Kind> {
+/// Only such a name limits the choice. "Top sellers", "Pulls & gilets" and "Knitwear" hold more than they seem to say.
+fn names_only_garments(name: &str) -> bool {
+    let is_garment = |word: &String| word != "knitwear" && !named_by(word).is_empty();
+    keywords::words(name).iter().all(|word| is_garment(word) || FILLER_WORDS.contains(&word.as_str()))
+}
+
+/// The kinds of each built-in category that the name mentions.
+fn named_by(name: &str) -> Vec<Kind> {
     let garments = keywords::kinds_in(name).into_iter().filter(|&kind| kind != Kind::NOT_APPAREL);
     let mut categories = Vec::from_iter(garments.map(|kind| kind.role().category()));
     for word in keywords::words(name) {
@@ -164,6 +188,11 @@ mod tests {
             ("Shoes > Socks", "", Some("socks")),
             ("shoes", "Candle", Some("shoes")),
             ("Home", "Scented candle", Some("not apparel")),
+            ("Swimwear > Bottoms", "", Some("bikini bottoms")),
+            ("Top sellers", "Straight jeans", Some("jeans")),
+            ("Knitwear", "Knitted midi dress", Some("dress")),
+            ("Apparel & Accessories > Clothing", "Wool coat", Some("coat")),
+            ("accessories", "Feeding bottle", Some("not apparel")),
             ("Robes", "", None),
             ("accessories", "", None),
             ("c1", "The Amelia", None),

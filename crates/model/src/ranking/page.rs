@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use futures::future::try_join_all;
-use goeswith_events::{Kind, Source};
+use goeswith_events::{Hit, Kind, Source};
 
 use super::Query;
 use super::matches::{MAX_SEARCHES, SPARE_LINKED, add_new};
 use super::retrieve::{self, Cursor, PointSource};
 use super::score::Candidate;
+use super::select::rounds;
 use super::select::shares::{self, Offer};
 use crate::shop::{Class, Section};
 
@@ -88,11 +89,22 @@ impl Query {
         for (at, (section, (mut candidates, may_have_more))) in sections.iter().zip(found).enumerate() {
             let nearest = candidates.len();
             add_new(&mut candidates, linked.iter().filter(|own| section.has(&own.hit.point)));
+            // So that ties fall alike on every index.
+            rounds::sort(&mut candidates);
+            candidates.reverse();
             let is_required = required.iter().any(|other| other.slot == section.slot);
             let share = section.share / sum_of_shares;
             let log_chances = shares::log_chances(section, &candidates, nearest, self.model.slope());
             for (candidate, log_chance) in candidates.into_iter().zip(log_chances) {
-                all.offers.push(Offer { log_chance, section: at, share, is_required, group: candidate.group.clone() });
+                let is_paired = candidate.source.is_some();
+                all.offers.push(Offer {
+                    log_chance,
+                    is_paired,
+                    section: at,
+                    share,
+                    is_required,
+                    group: candidate.group.clone(),
+                });
                 all.candidates.push(candidate);
             }
             all.may_have_more |= may_have_more;
@@ -102,6 +114,7 @@ impl Query {
             let is_second_of_slot = worn.iter().any(|class| class.slot() == Class::of(point).slot());
             if !is_second_of_slot
                 && point.kind != Some(Kind::NOT_APPAREL)
+                && self.is_styled_or_goes_with_each(&own.hit)
                 && !sections.iter().any(|section| section.has(point))
             {
                 let group = own.group.clone();
@@ -110,12 +123,21 @@ impl Query {
                     section: sections.len(),
                     share: 1.0,
                     is_required: false,
+                    is_paired: true,
                     group,
                 });
                 all.candidates.push(own);
             }
         }
         Ok(all)
+    }
+
+    /// An outfit with a cart's bag is no reason to show trousers beside its dress.
+    fn is_styled_or_goes_with_each(&self, other: &Hit) -> bool {
+        self.basket.iter().zip(self.links.iter()).all(|(own, links)| {
+            links.to(&other.id).source == Some(Source::Curated)
+                || self.shop.profile.go_together(&Class::of(&own.point), &Class::of(&other.point))
+        })
     }
 
     /// Also says whether the section may have more.
@@ -134,7 +156,7 @@ impl Query {
 
 /// Each section's best, best first; then each one's second best; and so on.
 fn interleave(mut page: Vec<(Candidate, usize)>) -> Vec<Candidate> {
-    page.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
+    page.sort_by(|a, b| b.0.score.total_cmp(&a.0.score).then_with(|| a.0.hit.id.cmp(&b.0.hit.id)));
     let mut taken = HashMap::<usize, usize>::new();
     let mut with_rounds = Vec::new();
     for (candidate, section) in page {

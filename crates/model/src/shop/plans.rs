@@ -31,6 +31,10 @@ impl ShopProfile {
     /// The ways to make a whole look of what is `worn`, the most usual first. There is always one.
     pub fn look_plans(&self, worn: &BTreeSet<Class>) -> Vec<LookPlan> {
         let sections = self.sections(worn);
+        // An item with no kind might be anything, so nothing is known to be missing.
+        if worn.iter().any(|class| matches!(class.slot, Slot::Unclassified(_))) {
+            return vec![self.with_extras(worn, Vec::new(), &sections)];
+        }
         let is_worn = |role: &Role| worn.iter().any(|class| class.slot == Slot::Role(*role));
         let section_of = |role: &Role| sections.iter().find(|section| section.slot == Slot::Role(*role)).cloned();
         let main_garments = |roles: &[Role]| roles.iter().filter(|role| role.is_main() && is_worn(role)).count();
@@ -50,9 +54,10 @@ impl ShopProfile {
                 });
             }
         }
-        // Earrings go with a bikini too, but that is not the look to show.
-        if options.iter().any(|option| option.is_everyday) {
-            options.retain(|option| option.is_everyday);
+        // Earrings go with a bikini too, but that is not the look to show. Nor is a T-shirt for a dressing gown.
+        let is_everyday = worn.iter().all(|class| matches!(class.slot, Slot::Role(role) if role.is_everyday()));
+        if options.iter().any(|option| option.is_everyday == is_everyday) {
+            options.retain(|option| option.is_everyday == is_everyday);
         }
         let fewest_unsold = options.iter().map(|option| option.unsold_roles).min();
         options.retain(|option| Some(option.unsold_roles) == fewest_unsold);
@@ -115,6 +120,8 @@ mod tests {
         assert_eq!(plans(&shop, "coat"), ["Top Bottom Shoes + Bag", "Dress Shoes + Bag"]);
         assert_eq!(plans(&shop, "bikini top"), ["SwimBottom + Shoes"]);
         assert_eq!(plans(&shop, "not apparel"), [" + "]);
+        let shop = profile(&["t-shirt", "jeans", "nightdress"], &[], Source::Curated);
+        assert_eq!(plans(&shop, "dressing gown"), ["NightSet + "]);
     }
 
     #[test]

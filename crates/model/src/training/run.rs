@@ -12,6 +12,8 @@ use crate::shop::Shop;
 use crate::{Error, Item, Model, Result, Vocabulary};
 
 const SAMPLED_ITEMS: usize = 6000;
+/// These are the likeliest to flood pages, so they are simulated whether or not the sample has them.
+const MOST_PAIRED_ITEMS: usize = 2000;
 
 pub struct Trained {
     pub model: Model,
@@ -25,7 +27,7 @@ pub struct Trained {
 pub(super) struct Basis {
     /// Sorted by category, and with their words.
     pub sample: Vec<Item>,
-    /// Their indices in the training set.
+    /// Their indices in the training set, ascending.
     indices: Vec<u32>,
     pub vocabulary: Vocabulary,
     pub prior: Prior,
@@ -48,15 +50,25 @@ impl Basis {
         Ok(Self { prior: Prior::fit(context, &sample, &vocabulary)?, sample, indices, vocabulary })
     }
 
-    fn with_exposure(&self, set: &TrainingSet, mut model: Model) -> Result<Model> {
+    fn with_exposure(&self, context: Context, set: &TrainingSet, mut model: Model) -> Result<Model> {
         let offered = self.sample.iter().zip(&self.indices).filter(|&(_, &index)| set.item(index).is_offered);
-        let (items, indices): (Vec<_>, Vec<_>) = offered.map(|(item, &index)| (item.clone(), index)).unzip();
+        let (mut items, mut indices): (Vec<_>, Vec<_>) = offered.map(|(item, &index)| (item.clone(), index)).unzip();
+        let graph = set.graph(|_| model.is_trained());
+        let mut most_paired = graph.paired.concat();
+        most_paired.retain(|&index| set.item(index).is_offered && self.indices.binary_search(&index).is_err());
+        most_paired.sort_by_key(|&index| std::cmp::Reverse(graph.partners[index as usize].len()));
+        most_paired.truncate(MOST_PAIRED_ITEMS);
+        for (item, index) in context.items(set, &most_paired)?.into_iter().zip(most_paired) {
+            if let Some(item) = item {
+                items.push(item);
+                indices.push(index);
+            }
+        }
         // The shop's own pairs are left out, since it is the pages of new items that one item would take over.
         let shop = Shop { profile: set.profile(&indices, |_| true).into(), ..Shop::default() };
         // A fine-tuned re-ranker would need a pass over every photo.
         let metric_weight = if model.tuned_reranker().is_some() { 0.0 } else { model.metric_weight };
         let simulated = Model { metric_weight, ..model.clone() };
-        let graph = set.graph(|_| model.is_trained());
         let points = resolve::embed(&simulated, &items)?;
         model.exposure = exposure::penalties(&simulated, &shop, &points, |place| graph.is_paired(indices[place]))?;
         model.require_finite()?;
@@ -84,11 +96,11 @@ pub fn train(context: Context, set: &TrainingSet, live: ModelNumber, report: &mu
         // A few outfits that teach nothing must not keep a shop on model 0, or on one that has to go.
         let prefers_prior = prior_may_serve && (must_replace_live || live == ModelNumber::UNTRAINED);
         if trained.refusal.is_none() || !prefers_prior {
-            return Ok(Trained { model: basis.with_exposure(set, trained.model)?, ..trained });
+            return Ok(Trained { model: basis.with_exposure(context, set, trained.model)?, ..trained });
         }
     }
     *report = prior_report;
     let model =
         basis.prior.alone().ok_or_else(|| Error::Refused("too little data: the items are all alike".to_owned()))?;
-    Ok(Trained { model: basis.with_exposure(set, model)?, validation_model: None, refusal: None })
+    Ok(Trained { model: basis.with_exposure(context, set, model)?, validation_model: None, refusal: None })
 }

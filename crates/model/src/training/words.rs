@@ -20,7 +20,8 @@ const MIN_VARIANCE_RATIO: f32 = 2.5;
 const ABOUT_SELLING: &str = "stock availability available inventory quantity qty sold soldout size sizes price prices \
     cost margin currency sale sales discount outlet clearance promo promotion campaign offer badge new arrival arrivals \
     bestseller featured trending rank rating status date time created updated id ids sku gtin ean barcode mpn handle \
-    group variant variants url link markets warehouse shipping delivery";
+    group variant variants url link markets warehouse shipping delivery instock lowstock outofstock preorder onsale \
+    ausverkauft reduziert angebot neu soldes épuisé nouveau rebajas agotado nuevo saldi esaurito uitverkocht";
 /// These count anywhere in an attribute's name, as in `instock`, and in the main European languages.
 const IN_NAMES_ABOUT_SELLING: &str =
     "stock avail dispon lager bestand verf voorraad pric prix preis precio prezzo prijs msrp";

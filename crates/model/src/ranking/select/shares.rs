@@ -12,6 +12,8 @@ const MAX_SHARE_OF_PAGE: f32 = 0.4;
 /// Nor more than this many times its share. Otherwise a shop's few belts, each likelier than any one of its many
 /// trousers, would take as many places.
 const MAX_TIMES_ITS_SHARE: f32 = 1.5;
+/// Below this share a section is the last resort, as pyjama bottoms are for a T-shirt.
+const RARE_SHARE: f32 = 0.01;
 /// Above 1, it favours the large shares, which found more of the held-out matches.
 const SHARE_POWER: f32 = 1.5;
 /// The nearest n of a section's N items hold about (n ÷ N) to this power of its matches.
@@ -26,6 +28,8 @@ pub struct Offer {
     pub share: f32,
     /// Whether its section is part of a whole look, so that its best is on the page whatever its chance.
     pub is_required: bool,
+    /// Whether the shop has paired it with the basket.
+    pub is_paired: bool,
     /// Its group, if a page may have only one of each.
     pub group: Option<String>,
 }
@@ -69,9 +73,10 @@ pub fn choose(offers: &[Offer], limit: usize, penalty: impl Fn(usize) -> f32) ->
     let mut groups = HashSet::new();
     for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::WithinMost, Pass::Any] {
         for &(_, at) in &ranked {
-            let Offer { section, share, is_required, group, .. } = &offers[at];
+            let Offer { section, share, is_required, is_paired, group, .. } = &offers[at];
             let most = match pass {
                 Pass::BestOfRequired => usize::from(*is_required),
+                Pass::WithinShare | Pass::WithinMost if *share < RARE_SHARE && !is_paired => 0,
                 Pass::WithinShare => {
                     most_of_section(limit).min((MAX_TIMES_ITS_SHARE * share * limit as f32).ceil() as usize)
                 }
@@ -100,6 +105,7 @@ mod tests {
             section,
             share: [0.5, 0.1, 0.3, 0.1][section],
             is_required: section == 3,
+            is_paired: false,
             group: None,
         };
         let sections = |sizes: [usize; 4]| {
@@ -109,5 +115,7 @@ mod tests {
         };
         assert_eq!(sections([20; 4]), [4, 2, 3, 1]);
         assert_eq!(sections([20, 1, 0, 2]), [7, 1, 0, 2]);
+        let rare = Offer { share: 0.003, ..offer(1) };
+        assert!(choose(&[vec![offer(0); 10], vec![rare; 10]].concat(), 10, |_| 0.0).iter().all(|&at| at < 10));
     }
 }
