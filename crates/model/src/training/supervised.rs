@@ -19,6 +19,8 @@ use crate::{Error, Generators, InputMap, MetricNet, Model, Result};
 
 /// In log-odds for a z-score of 1. The largest comes first, so that few outfits must prove themselves.
 const PRIOR_WEIGHTS: [f64; 6] = [2.0, 1.2, 0.7, 0.4, 0.2, 0.1];
+/// Fewer pairs than this in the tuning part prove nothing.
+const MIN_PAIRS_TO_LOWER_PRIOR: usize = 100;
 /// A later weight in a list must gain this much AUC over the best before it.
 const WORTHWHILE_GAIN: f64 = 0.0005;
 /// The critic's weights each have a fit of their own, and two fits differ by this much by chance.
@@ -261,7 +263,9 @@ impl<'a> Run<'a> {
         let holdout = self.holdout;
         let auc = |choices| self.tuning_auc(&self.first_stage(graph, generators.clone(), choices)?);
         if !self.is_sc_gan() {
-            choices.prior_weight = tune(report, "untrained", &PRIOR_WEIGHTS, |prior_weight| {
+            let can_lower = holdout.tuning.pairs() >= MIN_PAIRS_TO_LOWER_PRIOR;
+            let prior_weights = if can_lower { &PRIOR_WEIGHTS } else { &PRIOR_WEIGHTS[..1] };
+            choices.prior_weight = tune(report, "untrained", prior_weights, |prior_weight| {
                 auc(Hyperparameters { prior_weight, ..*choices })
             })?;
             choices.popularity = tune(report, "popularity", &[0.0, settings.contrastive.popularity], |popularity| {

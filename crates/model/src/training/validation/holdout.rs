@@ -51,7 +51,7 @@ impl Trials {
         self.0.chunk_by(|a, b| a.query == b.query).count()
     }
 
-    pub(super) fn pairs(&self) -> usize {
+    pub fn pairs(&self) -> usize {
         self.0.iter().map(|trial| trial.matches.len()).sum()
     }
 }
