@@ -114,14 +114,14 @@ impl KindClassifier {
             odds.0[Kind::NOT_APPAREL.index()] -= AGAINST_OTHER_GOODS_IN_GARMENT_CATEGORY;
         }
         // Shops file boxer shorts under "bottoms", and bikini tops under "Swimwear > Tops".
-        let is_private = |kind: &Kind| kind.role().is_main() && !kind.role().is_everyday();
+        let is_swim_or_intimate = |kind: &Kind| kind.role().is_main() && !kind.role().is_everyday();
         let paths = [Some(text), evidence.product_type.map(|path| path.text)];
         let parents = paths.into_iter().flatten().flat_map(|path| path.rsplit('>').skip(1));
-        let by_parents = Vec::from_iter(parents.flat_map(named_by).filter(is_private));
+        let by_parents = Vec::from_iter(parents.flat_map(named_by).filter(is_swim_or_intimate));
         let covers_the_same = |kind: &&Kind| garments.iter().any(|garment| garment.role().covers_as(kind.role()));
         odds.add_keywords(&Vec::from_iter(by_parents.iter().filter(covers_the_same).copied()), KIND_KEYWORD);
         allowed.extend(by_parents);
-        allowed.extend(evidence.title.and_then(|title| keywords::kind(title.text)).filter(is_private));
+        allowed.extend(evidence.title.and_then(|title| keywords::kind(title.text)).filter(is_swim_or_intimate));
         allowed.push(Kind::NOT_APPAREL);
         allowed
     }

@@ -75,15 +75,14 @@ impl Query {
             return Ok(Offers::default());
         }
         // A section cannot give a long page more than a few times its even share without others running short.
-        let wanted = shares::most_of_section(limit).min(4 * limit.div_ceil(sections.len())) + SPARE_NEAREST;
+        let wanted = shares::section_cap(limit).min(4 * limit.div_ceil(sections.len())) + SPARE_NEAREST;
         let searches = try_join_all(sections.iter().map(|section| self.nearest_in(source, section, chosen, wanted)));
         let linked = async {
             if chosen.is_empty() { self.linked(source, None, limit + 2 * SPARE_LINKED).await } else { Ok(Vec::new()) }
         };
         let (found, linked) = futures::try_join!(searches, linked)?;
 
-        let worn = self.worn();
-        let required = self.shop.profile.look_plans(&worn).swap_remove(0).required;
+        let required = self.shop.profile.look_plans(&self.worn()).swap_remove(0).required;
         let sum_of_shares: f32 = sections.iter().map(|section| section.share).sum();
         let mut all = Offers::default();
         for (at, (section, (mut candidates, may_have_more))) in sections.iter().zip(found).enumerate() {
@@ -109,22 +108,15 @@ impl Query {
             }
             all.may_have_more |= may_have_more;
         }
-        for own in linked.into_iter().filter(|own| own.source == Some(Source::Curated)) {
-            let point = &own.hit.point;
-            let is_second_of_slot = worn.iter().any(|class| class.slot() == Class::of(point).slot());
-            if !is_second_of_slot
-                && point.kind != Some(Kind::NOT_APPAREL)
-                && self.is_styled_or_goes_with_each(&own.hit)
-                && !sections.iter().any(|section| section.has(point))
-            {
-                let group = own.group.clone();
+        for own in linked {
+            if !sections.iter().any(|section| section.has(&own.hit.point)) && self.is_styled_despite_clash(&own) {
                 all.offers.push(Offer {
                     log_chance: EXCEPTION_LOG_CHANCE,
                     section: sections.len(),
                     share: 1.0,
                     is_required: false,
                     is_paired: true,
-                    group,
+                    group: own.group.clone(),
                 });
                 all.candidates.push(own);
             }
@@ -132,11 +124,18 @@ impl Query {
         Ok(all)
     }
 
-    /// An outfit with a cart's bag is no reason to show trousers beside its dress.
-    fn is_styled_or_goes_with_each(&self, other: &Hit) -> bool {
-        self.basket.iter().zip(self.links.iter()).all(|(own, links)| {
-            links.to(&other.id).source == Some(Source::Curated)
-                || self.shop.profile.go_together(&Class::of(&own.point), &Class::of(&other.point))
+    /// Whether a stylist paired it with each item of the basket that it clashes with. No outfit lifts a clash within
+    /// one role, or with what is not apparel.
+    fn is_styled_despite_clash(&self, candidate: &Candidate) -> bool {
+        let Hit { id, point } = &candidate.hit;
+        if candidate.source != Some(Source::Curated) || point.kind == Some(Kind::NOT_APPAREL) {
+            return false;
+        }
+        let class = Class::of(point);
+        self.basket.iter().zip(self.links.iter()).all(|(given, links)| {
+            let given = Class::of(&given.point);
+            let is_styled = links.to(id).source == Some(Source::Curated);
+            given.slot() != class.slot() && (is_styled || self.shop.profile.go_together(&given, &class))
         })
     }
 

@@ -14,8 +14,9 @@ use crate::ranking::select::shares::{self, Offer};
 use crate::shop::Shop;
 use crate::{Model, Result};
 
-/// For each of the two groups of query items. A group with fewer than the least says too little.
+/// Simulated for the paired items, and again for the unpaired ones.
 const MAX_PAGES: usize = 700;
+/// If either group has fewer items, the two are simulated as one.
 const MIN_PAGES: usize = 100;
 /// An item may be on this share of the pages, or in a small shop on a few times the mean.
 const MAX_SHARE_OF_PAGES: f32 = 0.14;

@@ -4,7 +4,7 @@ use goeswith_events::ModelNumber;
 
 use super::prior::Prior;
 use super::report::Report;
-use super::training_set::TrainingSet;
+use super::training_set::{Graph, TrainingSet};
 use super::validation::Holdout;
 use super::{Context, MIN_ITEMS_FOR_PRIOR, exposure, supervised, words};
 use crate::ranking::resolve;
@@ -36,9 +36,7 @@ pub(super) struct Basis {
 impl Basis {
     fn fit(context: Context, set: &TrainingSet) -> Result<Self> {
         let indices = context.random("inputs").sample(&Vec::from_iter(0..set.items.len() as u32), SAMPLED_ITEMS);
-        let found =
-            context.items(set, &indices)?.into_iter().zip(indices).filter_map(|(item, index)| Some((item?, index)));
-        let (mut sample, indices): (Vec<_>, Vec<_>) = found.unzip();
+        let (mut sample, indices): (Vec<_>, Vec<_>) = existing_items(context, set, indices)?.into_iter().unzip();
         for (item, &index) in sample.iter_mut().zip(&indices) {
             // It may have changed since the set was read, which would break the order.
             item.category = set.category_of(index).clone();
@@ -50,20 +48,23 @@ impl Basis {
         Ok(Self { prior: Prior::fit(context, &sample, &vocabulary)?, sample, indices, vocabulary })
     }
 
-    fn with_exposure(&self, context: Context, set: &TrainingSet, mut model: Model) -> Result<Model> {
-        let offered = self.sample.iter().zip(&self.indices).filter(|&(_, &index)| set.item(index).is_offered);
-        let (mut items, mut indices): (Vec<_>, Vec<_>) = offered.map(|(item, &index)| (item.clone(), index)).unzip();
-        let graph = set.graph(|_| model.is_trained());
+    /// The offered items of the sample and the most paired of the rest, with their indices in the training set.
+    fn items_to_simulate(&self, context: Context, set: &TrainingSet, graph: &Graph) -> Result<(Vec<Item>, Vec<u32>)> {
+        let is_offered = |index: u32| set.item(index).is_offered;
         let mut most_paired = graph.paired.concat();
-        most_paired.retain(|&index| set.item(index).is_offered && self.indices.binary_search(&index).is_err());
+        most_paired.retain(|&index| is_offered(index) && self.indices.binary_search(&index).is_err());
         most_paired.sort_by_key(|&index| std::cmp::Reverse(graph.partners[index as usize].len()));
         most_paired.truncate(MOST_PAIRED_ITEMS);
-        for (item, index) in context.items(set, &most_paired)?.into_iter().zip(most_paired) {
-            if let Some(item) = item {
-                items.push(item);
-                indices.push(index);
-            }
-        }
+
+        let sampled = self.sample.iter().zip(&self.indices).filter(|&(_, &index)| is_offered(index));
+        let sampled = sampled.map(|(item, &index)| (item.clone(), index));
+        Ok(sampled.chain(existing_items(context, set, most_paired)?).unzip())
+    }
+
+    fn with_exposure(&self, context: Context, set: &TrainingSet, mut model: Model) -> Result<Model> {
+        // The prior has learned from no pair.
+        let graph = set.graph(|_| model.is_trained());
+        let (items, indices) = self.items_to_simulate(context, set, &graph)?;
         // The shop's own pairs are left out, since it is the pages of new items that one item would take over.
         let shop = Shop { profile: set.profile(&indices, |_| true).into(), ..Shop::default() };
         // A fine-tuned re-ranker would need a pass over every photo.
@@ -74,6 +75,12 @@ impl Basis {
         model.require_finite()?;
         Ok(model)
     }
+}
+
+/// Each with its index, leaving out any that has been purged since the `set` was read.
+fn existing_items(context: Context, set: &TrainingSet, indices: Vec<u32>) -> Result<Vec<(Item, u32)>> {
+    let items = context.items(set, &indices)?;
+    Ok(items.into_iter().zip(indices).filter_map(|(item, index)| Some((item?, index))).collect())
 }
 
 /// `report` is filled in as far as the run gets.

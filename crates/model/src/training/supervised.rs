@@ -19,7 +19,7 @@ use crate::{Error, Generators, InputMap, MetricNet, Model, Result};
 
 /// In log-odds for a z-score of 1. The largest comes first, so that few outfits must prove themselves.
 const PRIOR_WEIGHTS: [f64; 6] = [2.0, 1.2, 0.7, 0.4, 0.2, 0.1];
-/// Fewer pairs than this in the tuning part prove nothing.
+/// With fewer pairs in the tuning part, its AUC is too noisy to choose a weight by.
 const MIN_PAIRS_TO_LOWER_PRIOR: usize = 100;
 /// A later weight in a list must gain this much AUC over the best before it.
 const WORTHWHILE_GAIN: f64 = 0.0005;

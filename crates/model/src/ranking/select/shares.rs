@@ -14,7 +14,7 @@ const MAX_SHARE_OF_PAGE: f32 = 0.4;
 const MAX_TIMES_ITS_SHARE: f32 = 1.5;
 /// Below this share a section is the last resort, as pyjama bottoms are for a T-shirt.
 const RARE_SHARE: f32 = 0.01;
-/// Above 1, it favours the large shares, which found more of the held-out matches.
+/// Shares are raised to this power. Favouring the large ones puts more true matches on a page.
 const SHARE_POWER: f32 = 1.5;
 /// The nearest n of a section's N items hold about (n ÷ N) to this power of its matches.
 const CONCENTRATION: f32 = 0.5;
@@ -36,13 +36,16 @@ pub struct Offer {
 
 /// Which offers one pass over them may take.
 enum Pass {
+    /// The best of each section that a whole look needs.
     BestOfRequired,
+    /// Up to what the section's share of the outfits allows.
     WithinShare,
-    WithinMost,
+    /// Up to the cap that all sections have.
+    WithinCap,
     Any,
 }
 
-pub fn most_of_section(limit: usize) -> usize {
+pub fn section_cap(limit: usize) -> usize {
     (limit as f32 * MAX_SHARE_OF_PAGE).ceil() as usize
 }
 
@@ -71,16 +74,16 @@ pub fn choose(offers: &[Offer], limit: usize, penalty: impl Fn(usize) -> f32) ->
     let mut chosen = Vec::new();
     let mut taken = vec![0; offers.iter().map(|offer| offer.section + 1).max().unwrap_or(0)];
     let mut groups = HashSet::new();
-    for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::WithinMost, Pass::Any] {
+    for pass in [Pass::BestOfRequired, Pass::WithinShare, Pass::WithinCap, Pass::Any] {
         for &(_, at) in &ranked {
             let Offer { section, share, is_required, is_paired, group, .. } = &offers[at];
             let most = match pass {
                 Pass::BestOfRequired => usize::from(*is_required),
-                Pass::WithinShare | Pass::WithinMost if *share < RARE_SHARE && !is_paired => 0,
+                Pass::WithinShare | Pass::WithinCap if *share < RARE_SHARE && !is_paired => 0,
                 Pass::WithinShare => {
-                    most_of_section(limit).min((MAX_TIMES_ITS_SHARE * share * limit as f32).ceil() as usize)
+                    section_cap(limit).min((MAX_TIMES_ITS_SHARE * share * limit as f32).ceil() as usize)
                 }
-                Pass::WithinMost => most_of_section(limit),
+                Pass::WithinCap => section_cap(limit),
                 Pass::Any => limit,
             };
             let has_room = chosen.len() < limit && taken[*section] < most;
