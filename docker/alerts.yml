@@ -30,6 +30,13 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "{{ $value }} records wait in Kafka" }
 
+      - alert: GoeswithFeedFailing
+        expr: >-
+          max by (job, feed) (goeswith_feed_failing) == 1
+        for: 20m
+        labels: { severity: warning }
+        annotations: { summary: "The feed {{ $labels.feed }} is unreachable, empty, cut off or much smaller" }
+
       - alert: GoeswithEventsRejected
         expr: >-
           sum by (job) (rate(goeswith_events_total{outcome="rejected"}[15m]))

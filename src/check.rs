@@ -47,6 +47,9 @@ pub async fn run(settings: &Settings, mut report: impl FnMut(&'static str, Outco
         }
     }
     report("Kafka", with_timeout(kafka(&settings.kafka)).await.into());
+    if settings.kafka.schema_registry.url.is_some() {
+        report("schema registry", with_timeout(registry(&settings.kafka)).await.into());
+    }
 }
 
 async fn with_timeout<T>(check: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -105,6 +108,11 @@ async fn kafka(settings: &KafkaSettings) -> anyhow::Result<String> {
     }
     let settings = settings.clone();
     tokio::task::spawn_blocking(move || describe_topics(&settings)).await?
+}
+
+async fn registry(settings: &KafkaSettings) -> anyhow::Result<String> {
+    kafka::Registry::new(&settings.schema_registry)?.context("it has no URL")?.check().await?;
+    Ok("reached".to_owned())
 }
 
 fn describe_topics(settings: &KafkaSettings) -> anyhow::Result<String> {

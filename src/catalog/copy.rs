@@ -9,7 +9,7 @@ use super::{Catalog, Dialect};
 use crate::fault::{Fault, Result};
 
 /// All but `leases`, which belong to running processes. Each with its rows per INSERT, and their order.
-const TABLES: [(&str, usize, &str); 17] = [
+const TABLES: [(&str, usize, &str); 18] = [
     ("meta", 1, ""),
     ("items", 100, ""),
     ("categories", 100, ""),
@@ -27,6 +27,7 @@ const TABLES: [(&str, usize, &str); 17] = [
     ("paused_hosts", 100, ""),
     ("requests", 20, ""),
     ("extractors", 100, ""),
+    ("schedules", 100, ""),
 ];
 
 impl Catalog {

@@ -18,6 +18,15 @@ impl Catalog {
     /// The items that `feed` lists or has listed, without those that have been deleted.
     pub async fn feed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
         let select = "SELECT item FROM listings JOIN items ON id = item WHERE feed = $1 AND present = 1 ORDER BY item";
+        self.ids_for_feed(select, feed).await
+    }
+
+    /// The same, whether or not this catalog has them.
+    pub async fn listed_items(&self, feed: &str) -> Result<Vec<ItemId>> {
+        self.ids_for_feed("SELECT item FROM listings WHERE feed = $1 ORDER BY item", feed).await
+    }
+
+    async fn ids_for_feed(&self, select: &'static str, feed: &str) -> Result<Vec<ItemId>> {
         let ids = sqlx::query_scalar::<_, String>(select).bind(feed).fetch_all(&self.pool).await?;
         ids.into_iter().map(|id| ItemId::new(id).map_err(damaged)).collect()
     }
@@ -43,14 +52,29 @@ impl Catalog {
     }
 
     /// Records that `feed` no longer lists the `items`.
-    ///
-    /// It also forgets those of its items that are gone, so that it has no claim on one that comes back another way.
     pub async fn remove_from_feed(&self, feed: &str, items: &[ItemId]) -> Result<()> {
         let mut write = self.write().await?;
         let take = "UPDATE listings SET dropped = 1 WHERE (item, feed) IN (VALUES {})";
         let taking =
             self.dialect.for_rows(&mut write.db, take, (items, 2), |query, item| query.bind(item.as_str()).bind(feed));
         taking.await?;
+        write.commit().await
+    }
+
+    /// Forgets that `feed` ever listed the `items`.
+    pub async fn forget_listings(&self, feed: &str, items: &[ItemId]) -> Result<()> {
+        let mut write = self.write().await?;
+        let delete = "DELETE FROM listings WHERE (item, feed) IN (VALUES {})";
+        let deleting = self
+            .dialect
+            .for_rows(&mut write.db, delete, (items, 2), |query, item| query.bind(item.as_str()).bind(feed));
+        deleting.await?;
+        write.commit().await
+    }
+
+    /// The same for those of its items that the catalog does not have.
+    pub async fn forget_gone_items(&self, feed: &str) -> Result<()> {
+        let mut write = self.write().await?;
         let gone =
             "DELETE FROM listings WHERE feed = $1 AND NOT EXISTS (SELECT 1 FROM items WHERE id = item AND present = 1)";
         sqlx::query(gone).bind(feed).execute(&mut *write.db).await?;

@@ -24,6 +24,7 @@ mod pooler;
 mod positions;
 mod rejects;
 mod requests;
+mod schedules;
 mod sql;
 mod status;
 
@@ -46,6 +47,7 @@ pub use photos::{Claim, Encoded, PhotoOutcome};
 pub use positions::Position;
 pub use rejects::RejectRecord;
 pub use requests::FirstRequest;
+pub use schedules::{FeedState, FeedVersion};
 pub use status::{ItemCounts, Status};
 
 use self::damage::damaged;

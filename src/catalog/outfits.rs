@@ -1,6 +1,6 @@
 //! Outfits: the newest event for an id stands.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use futures::TryStreamExt;
 use sqlx::Row;
@@ -27,6 +27,13 @@ impl Catalog {
             outfits.push(Outfit { items: serde_json::from_str(&items)?, source });
         }
         Ok(outfits)
+    }
+
+    /// Of the outfits that have not been deleted. The rest of each id must be ASCII.
+    pub async fn outfit_ids_with_prefix(&self, prefix: &str) -> Result<BTreeSet<OutfitId>> {
+        let select = sqlx::query_scalar("SELECT id FROM outfits WHERE id > $1 AND id < $2 AND items IS NOT NULL");
+        let ids: Vec<String> = select.bind(prefix).bind(format!("{prefix}\x7f")).fetch_all(&self.pool).await?;
+        ids.into_iter().map(|id| OutfitId::new(id).map_err(damaged)).collect()
     }
 
     /// Those of the `events` that a newer one contradicts.

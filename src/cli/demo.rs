@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::Value;
 
-use super::files::Printer;
 use super::models::print_model;
+use super::printer::Printer;
 use super::progress::TerminalProgress;
 use crate::config::Settings;
 use crate::demo::{self, Step};

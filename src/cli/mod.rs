@@ -12,6 +12,7 @@ mod files;
 mod import;
 mod models;
 mod photos;
+mod printer;
 mod progress;
 mod publish;
 mod rejects;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use goeswith_events::Secret;
-use goeswith_feeds::Mapping;
+use goeswith_feeds::{Mapping, Shop};
 use serde::{Deserialize, Serialize};
 
 use super::lenient;
@@ -21,6 +21,29 @@ pub struct KafkaSettings {
     pub properties: BTreeMap<String, Secret>,
     /// How the shop's own topics are read. The operator names each, since a variable's name cannot hold a topic.
     pub mappings: BTreeMap<String, Mapping>,
+    pub schema_registry: RegistrySettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RegistrySettings {
+    pub url: Option<Secret>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub token: Option<Secret>,
+}
+
+impl RegistrySettings {
+    fn check(&self) -> anyhow::Result<()> {
+        let has_login = self.username.is_some();
+        ensure!(has_login == self.password.is_some(), "give both username and password, or neither");
+        ensure!(!has_login || self.token.is_none(), "give a token or a username, but not both");
+        match &self.url {
+            Some(url) => ensure!(Shop::parse_url(url.expose()).is_ok(), "url: expected one http(s) URL"),
+            None => ensure!(!has_login && self.token.is_none(), "url is not set"),
+        }
+        Ok(())
+    }
 }
 
 impl Default for KafkaSettings {
@@ -32,6 +55,7 @@ impl Default for KafkaSettings {
             dead_letter_topic: None,
             properties: BTreeMap::new(),
             mappings: BTreeMap::new(),
+            schema_registry: RegistrySettings::default(),
         }
     }
 }
@@ -52,6 +76,7 @@ impl KafkaSettings {
             "kafka.dead_letter_topic is among the topics that are read, so its records would go round for ever"
         );
         ensure!(!self.subscriptions().is_empty(), "kafka.topics is empty: name at least one topic");
+        self.schema_registry.check().context("kafka.schema_registry")?;
         for (name, mapping) in &self.mappings {
             let topic = &mapping.topic;
             ensure!(

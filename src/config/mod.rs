@@ -3,6 +3,7 @@
 //! `config/goeswith.toml` explains each of them.
 
 mod errors;
+mod feeds;
 mod http;
 mod kafka;
 mod lenient;
@@ -16,13 +17,14 @@ use figment::Figment;
 use figment::providers::{Env, Format, Toml};
 use serde::{Deserialize, Serialize};
 
+pub use feeds::FeedSettings;
 pub use goeswith_events::Secret;
 pub use goeswith_feeds::CategoryRules;
 pub use goeswith_index::ServerSettings as QdrantSettings;
 pub use goeswith_model::training::settings::{Activation, TrainingSettings};
 pub use goeswith_vision::{DeviceChoice, Settings as VisionSettings};
 pub use http::HttpSettings;
-pub use kafka::KafkaSettings;
+pub use kafka::{KafkaSettings, RegistrySettings};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +35,8 @@ pub struct Settings {
     pub roles: Vec<Role>,
     pub http: HttpSettings,
     pub kafka: KafkaSettings,
+    /// Those that are fetched on a schedule, by the names that the operator gives them.
+    pub feeds: BTreeMap<String, FeedSettings>,
     pub categories: CategoryRules,
     pub catalog: CatalogSettings,
     pub qdrant: QdrantSettings,
@@ -50,6 +54,7 @@ impl Default for Settings {
             roles: vec![Role::Intake, Role::Encoder, Role::Indexer, Role::Trainer, Role::Api],
             http: Default::default(),
             kafka: Default::default(),
+            feeds: Default::default(),
             categories: Default::default(),
             catalog: Default::default(),
             qdrant: Default::default(),
@@ -175,6 +180,9 @@ impl Settings {
 
     fn check(&self) -> anyhow::Result<()> {
         self.kafka.check()?;
+        for (name, feed) in &self.feeds {
+            feed.check().with_context(|| format!("feeds.{name}"))?;
+        }
         let alias = &self.qdrant.alias;
         let is_plain = alias.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         ensure!(

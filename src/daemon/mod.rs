@@ -29,6 +29,7 @@ use crate::http::{self, Operations};
 use crate::indexer::Indexer;
 use crate::inference::Inference;
 use crate::intake::kafka::Consumer;
+use crate::intake::schedule::Scheduler;
 use crate::open::open_catalog;
 use crate::progress::Progress;
 use crate::recommend::Recommender;
@@ -90,8 +91,13 @@ impl Daemon {
         {
             recommender = Some(Recommender::new(&catalog, index.clone(), &inference, settings)?);
         }
-        let operations =
-            Operations { catalog: catalog.clone(), recommender, metrics: metrics.clone(), device: device.clone() };
+        let operations = Operations {
+            catalog: catalog.clone(),
+            recommender,
+            metrics: metrics.clone(),
+            device: device.clone(),
+            feeds: settings.feeds.keys().cloned().collect(),
+        };
 
         let address = listener.local_addr()?;
         let name = holder.name.clone();
@@ -110,6 +116,9 @@ impl Daemon {
         if settings.has_role(Role::Trainer) {
             heartbeat::started("trainer");
             daemon.supervise("trainer", Trainer::new(settings, &catalog, &inference, &name, training)?.run());
+        }
+        if settings.has_role(Role::Intake) && !settings.feeds.is_empty() {
+            daemon.supervise("feeds", Scheduler::new(settings, &catalog, &name)?.run());
         }
         daemon.supervise("eraser", erase_purged(catalog.clone()));
         daemon.supervise("device", device.run());

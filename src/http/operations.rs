@@ -1,6 +1,7 @@
 //! Status, metrics and health.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -33,6 +34,8 @@ pub struct Operations {
     pub recommender: Option<Recommender>,
     pub metrics: PrometheusHandle,
     pub device: DeviceMonitor,
+    /// The names of the scheduled feeds.
+    pub feeds: Arc<[String]>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,12 +86,16 @@ pub async fn status(State(process): State<Operations>) -> Result<Json<Status>, P
 #[utoipa::path(get, path = "/metrics", responses((status = OK, description = "The text format", body = String)))]
 pub async fn metrics(State(process): State<Operations>) -> impl IntoResponse {
     // The other metrics are served even if the catalog is down, which is when they matter most.
-    let updated = tokio::time::timeout(CATALOG_TIMEOUT, update_catalog_gauges(&process.catalog)).await;
+    let updated = tokio::time::timeout(CATALOG_TIMEOUT, update_catalog_gauges(&process)).await;
     telemetry::health_measured(matches!(updated, Ok(Ok(()))));
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], process.metrics.render())
 }
 
-async fn update_catalog_gauges(catalog: &Catalog) -> Result<(), Fault> {
+async fn update_catalog_gauges(Operations { catalog, feeds, .. }: &Operations) -> Result<(), Fault> {
+    for name in feeds.iter() {
+        let state = catalog.feed_state(name).await?;
+        telemetry::feed_measured(name, state.problem.is_some(), state.succeeded);
+    }
     let status = catalog.status().await?;
     let ItemCounts { indexed, pending, inactive, failed } = status.items;
     let items = [("indexed", indexed), ("pending", pending), ("inactive", inactive), ("failed", failed)];

@@ -34,10 +34,11 @@ impl Classifier {
     ) -> Result<Classification> {
         let [photo, title] = [Part::Pooled, Part::Title].map(|part| part.values(features).ok());
         let name = |text| Text { text, vector: self.name_vectors.get(text).map(Vec::as_slice) };
+        let title_text = description::title_for_keywords(attributes);
         let evidence = Evidence {
             category: category.map(Category::as_str).map(name),
             product_type: description::product_type(attributes).map(name),
-            title: description::title(attributes).map(|text| Text { text, vector: title.as_deref() }),
+            title: title_text.as_deref().map(|text| Text { text, vector: title.as_deref() }),
             photo: photo.as_deref().filter(|_| self.kinds.reads_photos()),
         };
         Ok(classify::classify(&self.kinds, &self.examples, &evidence, kind, features)?)

@@ -1,4 +1,4 @@
-//! Writes files into the catalog, whether or not the daemon runs.
+//! Brings files into the catalog, whether or not the daemon runs, or sends them to Kafka.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::ensure;
 use goeswith_feeds::CategoryRules;
 
-use super::files::{Batch, BatchOutcome, Files, OpenFiles};
+use super::destination::Destination;
+use super::files::{Batch, Files, OpenFiles};
 use super::listing::{Listings, default_feed_name, is_pipe};
+use super::removal;
 use super::report::{Notice, Reporter};
-use super::{Source, removal, store};
 use crate::catalog::Catalog;
 use crate::config::Settings;
 use crate::open::open_catalog;
@@ -20,6 +21,7 @@ const ERASE_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Import {
     pub files: Files,
+    pub destination: Destination,
     /// The feed that the files belong to. By default each is a feed of its own, named by its path.
     pub feed_name: Option<String>,
     /// Whether the files list all of their feeds' items, so that the others are to be removed.
@@ -30,12 +32,19 @@ pub struct Import {
 }
 
 impl Import {
-    /// Imports into the configured catalog, which only a dry run will not create. Returns the number of rejects.
-    pub async fn run(&self, settings: &Settings, reporter: &mut dyn Reporter) -> anyhow::Result<usize> {
+    /// The configured catalog, which only a dry run will not create.
+    pub(super) async fn open_catalog(&self, settings: &Settings) -> anyhow::Result<Option<Catalog>> {
         if self.dry_run && Catalog::find(settings).await?.is_none() {
-            return self.run_on(None, &settings.categories, reporter).await;
+            return Ok(None);
         }
-        let catalog = open_catalog(settings).await?;
+        Ok(Some(open_catalog(settings).await?))
+    }
+
+    /// Returns the number of rejects.
+    pub async fn run(&self, settings: &Settings, reporter: &mut dyn Reporter) -> anyhow::Result<usize> {
+        let Some(catalog) = self.open_catalog(settings).await? else {
+            return self.run_on(None, &settings.categories, reporter).await;
+        };
         let outcome = self.run_on(Some(&catalog), &settings.categories, reporter).await;
         if !self.dry_run {
             let erased = tokio::time::timeout(ERASE_TIMEOUT, catalog.erase_purged()).await;
@@ -56,13 +65,19 @@ impl Import {
     ) -> anyhow::Result<usize> {
         let mut files = self.files.open(rules)?;
         let mut listings = self.load_feeds(catalog, &mut files).await?;
-        let handle = async |batch: Batch<'_>| {
+        let handle = async |mut batch: Batch<'_>| {
             let feed = self.feed_of(batch.file)?;
             listings.get_mut(&feed).expect("every file has a listing").add(&batch);
-            match catalog {
-                Some(catalog) => self.store_batch(catalog, rules, &feed, batch).await,
-                None => Ok(BatchOutcome { rejects: batch.into_rejects(), overruled: Vec::new() }),
+            if let Some(catalog) = catalog
+                && !self.dry_run
+                && !is_pipe(&feed)
+            {
+                catalog.add_to_feed(&feed, &batch.listed).await?;
             }
+            for accepted in batch.events.iter_mut().flatten() {
+                accepted.imported = self.files.download_name.is_none();
+            }
+            Ok(self.destination.deliver(catalog, rules, batch.events, self.dry_run).await?)
         };
         let rejected = files.read(catalog, reporter, handle).await?;
         if let Some(catalog) = catalog {
@@ -96,7 +111,7 @@ impl Import {
             if let Some(catalog) = catalog {
                 file.truncation.previous_last_row = catalog.feed_last_row(&feed).await?;
                 if self.full {
-                    listing.previous_count = catalog.feed_items(&feed).await?.len();
+                    listing.previous_count = self.destination.items_of(catalog, &feed).await?.len();
                 }
             }
             file.truncation.removes_items = self.full;
@@ -105,35 +120,13 @@ impl Import {
         Ok(listings)
     }
 
-    async fn store_batch(
-        &self,
-        catalog: &Catalog,
-        rules: &CategoryRules,
-        feed: &str,
-        mut batch: Batch<'_>,
-    ) -> anyhow::Result<BatchOutcome> {
-        batch.make_photo_paths_absolute();
-        for accepted in batch.events.iter_mut().flatten() {
-            accepted.imported = true;
-        }
-        let overruled = catalog.overruled(&batch.events).await?.into_iter().cloned().collect();
-        if self.dry_run {
-            return Ok(BatchOutcome { rejects: batch.into_rejects(), overruled });
-        }
-        if !is_pipe(feed) {
-            catalog.add_to_feed(feed, &batch.listed).await?;
-        }
-        let rejects = store(catalog, rules, Source::Import, &mut batch.events).await?;
-        Ok(BatchOutcome { rejects: rejects.into_iter().map(|(_, reject)| reject).collect(), overruled })
-    }
-
     /// Records what the next import of these feeds is compared with.
     async fn save_feeds(&self, catalog: &Catalog, listings: &mut Listings) -> anyhow::Result<()> {
         for (feed, listing) in listings {
             if is_pipe(feed) {
                 continue;
             }
-            if self.feed_name.is_none() {
+            if self.feed_name.is_none() && matches!(self.destination, Destination::Catalog) {
                 listing.migrate_legacy_feed(catalog, feed, self.dry_run).await?;
             }
             if !self.dry_run {
@@ -150,7 +143,7 @@ impl Import {
         listings: &Listings,
         reporter: &mut dyn Reporter,
     ) -> anyhow::Result<()> {
-        let plans = removal::plan(catalog, listings, reporter).await?;
+        let plans = removal::plan(catalog, &self.destination, listings, reporter).await?;
         if self.dry_run {
             for plan in &plans {
                 plan.preview(reporter);
@@ -163,7 +156,7 @@ impl Import {
             }
         }
         for plan in &plans {
-            plan.execute(catalog, rules, reporter).await?;
+            plan.execute(catalog, &self.destination, rules, reporter).await?;
         }
         Ok(())
     }

@@ -92,7 +92,8 @@ impl Listing {
             return Ok(());
         }
         if !is_same_feed {
-            return catalog.remove_from_feed(&legacy_name, &Vec::from_iter(self.items.iter().cloned())).await;
+            catalog.remove_from_feed(&legacy_name, &Vec::from_iter(self.items.iter().cloned())).await?;
+            return catalog.forget_gone_items(&legacy_name).await;
         }
         catalog.add_to_feed(feed, &unlisted).await?;
         catalog.forget_feed(&legacy_name).await?;

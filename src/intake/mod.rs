@@ -1,6 +1,7 @@
-//! The ways in for events: Kafka, HTTP requests, imported files and retried rejects. All of them end in [`store`].
+//! The ways in for events: Kafka, HTTP requests, imported files, scheduled feeds and retried rejects. All of them end in [`store`].
 
 pub mod body;
+pub mod destination;
 pub mod files;
 pub mod import;
 pub mod kafka;
@@ -10,6 +11,8 @@ mod removal;
 pub mod report;
 pub mod request;
 pub mod retry;
+pub mod schedule;
+pub mod summary;
 
 use std::time::Instant;
 

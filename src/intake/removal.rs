@@ -7,9 +7,9 @@ use goeswith_events::{Event, ItemDelete, ItemId};
 use goeswith_feeds::CategoryRules;
 use jiff::Timestamp;
 
+use super::destination::Destination;
 use super::listing::{Listings, exceeds_a_fifth};
 use super::report::{Notice, Reporter};
-use super::{Source, store};
 use crate::catalog::Catalog;
 use crate::fault::{Fault, Result};
 
@@ -27,6 +27,7 @@ pub struct RemovalPlan<'a> {
 /// Plans for every feed before anything is removed, since each plan relies on what the other feeds list.
 pub async fn plan<'a>(
     catalog: &Catalog,
+    destination: &Destination,
     listings: &'a Listings,
     reporter: &mut dyn Reporter,
 ) -> anyhow::Result<Vec<RemovalPlan<'a>>> {
@@ -42,7 +43,7 @@ pub async fn plan<'a>(
         }
         match listing.time {
             Some(time) if !listing.has_unreadable_rows => {
-                plans.push(RemovalPlan::new(catalog, feed, time, listings).await?);
+                plans.push(RemovalPlan::new(catalog, destination, feed, time, listings).await?);
             }
             _ => bail!("{feed}: nothing is removed while a row is too broken to tell which item it lists"),
         }
@@ -51,9 +52,15 @@ pub async fn plan<'a>(
 }
 
 impl<'a> RemovalPlan<'a> {
-    async fn new(catalog: &Catalog, feed: &'a str, time: Timestamp, listings: &Listings) -> Result<Self> {
+    async fn new(
+        catalog: &Catalog,
+        destination: &Destination,
+        feed: &'a str,
+        time: Timestamp,
+        listings: &Listings,
+    ) -> Result<Self> {
         let listing = &listings[feed];
-        let mut unlisted = catalog.feed_items(feed).await?;
+        let mut unlisted = destination.items_of(catalog, feed).await?;
         if let Some(legacy_name) = &listing.legacy_name {
             // A dry run has left them under that name.
             unlisted.extend(catalog.feed_items(legacy_name).await?);
@@ -97,15 +104,21 @@ impl<'a> RemovalPlan<'a> {
         }
     }
 
-    pub async fn execute(&self, catalog: &Catalog, rules: &CategoryRules, reporter: &mut dyn Reporter) -> Result<()> {
+    pub async fn execute(
+        &self,
+        catalog: &Catalog,
+        destination: &Destination,
+        rules: &CategoryRules,
+        reporter: &mut dyn Reporter,
+    ) -> Result<()> {
         self.report_kept(reporter);
         let mut deletes = Vec::new();
         for id in &self.to_remove {
             let delete = Event::ItemDelete(ItemDelete { id: id.clone(), purge: false, time: None });
             deletes.push(Ok(delete.accept(self.time).map_err(|reason| Fault::Fatal(anyhow!(reason)))?));
         }
-        let overruled = catalog.overruled(&deletes).await?.len();
-        store(catalog, rules, Source::Import, &mut deletes).await?;
+        let overruled = destination.deliver(Some(catalog), rules, deletes, false).await?.overruled.len();
+        destination.forget(catalog, self.feed, &self.to_remove).await?;
         catalog.remove_from_feed(self.feed, &Vec::from_iter(self.kept_by.values().flatten().cloned())).await?;
         reporter.report(Notice::Removed { feed: self.feed, removed: self.to_remove.len() - overruled, overruled });
         Ok(())

@@ -1,7 +1,6 @@
 //! What `import` and `publish` tell their caller while they work.
 
 use std::io;
-use std::path::Path;
 
 use goeswith_events::{Accepted, Event, ItemId, Rejected};
 
@@ -15,8 +14,14 @@ pub trait Reporter {
 
 /// Something that has happened, or that would have but for a dry run.
 pub enum Notice<'a> {
-    /// Something in a file was left out for a good reason.
+    /// Something about a file that people should know.
     Note(&'a str),
+    /// Records of a file that give no event, for a good reason.
+    LeftOut {
+        file: &'a str,
+        what: &'static str,
+        count: usize,
+    },
     /// A valid event has been read.
     Read(&'a Event),
     Rejected(&'a Rejected),
@@ -49,7 +54,7 @@ pub enum Notice<'a> {
 
 /// What became of one file's events.
 pub struct FileSummary<'a> {
-    pub path: &'a Path,
+    pub name: &'a str,
     pub format: &'static str,
     pub events: usize,
     pub rejected: usize,

@@ -1,11 +1,13 @@
 //! Fetches photos, and says why one cannot be used.
 
 mod address;
+mod client;
 mod fetch;
 
 use std::fmt;
 use std::time::Duration;
 
+pub use client::{GuardedClient, next_chunk};
 pub use fetch::Fetcher;
 use goeswith_vision::DecodeError;
 

@@ -122,6 +122,12 @@ pub fn model_measured(number: i64, created: jiff::Timestamp, figures: &[(&'stati
     }
 }
 
+pub fn feed_measured(name: &str, is_failing: bool, succeeded: Option<jiff::Timestamp>) {
+    gauge!(names::FEED_FAILING, "feed" => name.to_owned()).set(u8::from(is_failing));
+    let age = succeeded.map_or(f64::NAN, |time| jiff::Timestamp::now().duration_since(time).as_secs_f64());
+    gauge!(names::FEED_AGE, "feed" => name.to_owned()).set(age);
+}
+
 pub fn health_measured(is_catalog_up: bool) {
     gauge!(names::CATALOG_UP).set(u8::from(is_catalog_up));
     for (part, state) in heartbeat::states() {

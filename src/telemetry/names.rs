@@ -24,8 +24,12 @@ pub const MODEL_AGE: &str = "goeswith_model_age_seconds";
 pub const MODEL_VALIDATION: &str = "goeswith_model_validation";
 pub const CATALOG_UP: &str = "goeswith_catalog_up";
 pub const LOOP_WORKING: &str = "goeswith_loop_working";
+pub const FEED_FAILING: &str = "goeswith_feed_failing";
+pub const FEED_AGE: &str = "goeswith_feed_age_seconds";
 
 pub fn describe() {
+    describe_gauge!(FEED_FAILING, "1 if the last fetch of a scheduled feed failed, or the feed was refused.");
+    describe_gauge!(FEED_AGE, "Time since the catalog was last known to be level with a scheduled feed.");
     describe_gauge!(KAFKA_CONNECTED, "1 while a Kafka broker is connected.");
     describe_gauge!(KAFKA_LAG, "Records in this process's partitions that are not yet in the catalog.");
     describe_gauge!(PHOTO_BACKLOG, "Photos that have yet to be encoded.");

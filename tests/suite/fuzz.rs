@@ -61,9 +61,9 @@ fn no_input_makes_a_parser_panic_and_an_accepted_event_can_be_read_again() {
         let mut received = Vec::from_iter(records.iter().map(|record| body::read(record, 0, Timestamp::UNIX_EPOCH)));
         if inputs.is_multiple_of(20) {
             std::fs::write(&file, &bytes).unwrap();
-            let entries =
-                FeedFile::open(file.path(), &Default::default()).and_then(|file| file.entries(&Default::default()));
-            for entry in entries.into_iter().flatten().flatten() {
+            let parts = FeedFile::open(file.reopen().unwrap(), "fuzz", &Default::default()).unwrap_or_default();
+            let entries = parts.into_iter().map(|part| part.entries(&Default::default()));
+            for entry in entries.flatten().flatten().flatten() {
                 if let Entry::Event { received: event, .. } = entry {
                     received.push(event);
                 }

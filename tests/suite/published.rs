@@ -13,7 +13,7 @@ use crate::support::eventually;
 use crate::support::topic::Topic;
 
 const EXAMPLE: &str = include_str!("../../config/goeswith.toml");
-const FREE_TABLES: [&str; 4] = ["kafka.properties", "kafka.mappings", "photos.credentials", "categories"];
+const FREE_TABLES: [&str; 5] = ["feeds", "kafka.properties", "kafka.mappings", "photos.credentials", "categories"];
 
 fn keys(settings: &Value) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();

@@ -46,7 +46,8 @@ fn give_type(name: &str, value: &mut Value, point_is_decimal: bool) -> Result<()
         ("in_stock", other) => *value = yes_or_no(&other.to_string())?.into(),
         ("price", Value::Number(price)) if price.as_f64() >= Some(0.0) => {}
         ("price", Value::String(text)) if number::may_be_base64(text) => {
-            return Err(format!("got {text:?}, expected a number. For Debezium, set decimal.handling.mode = string"));
+            let advice = "If it is a decimal in base64, give its mapping scales = { price = 2 }";
+            return Err(format!("got {text:?}, expected a number. {advice}"));
         }
         ("price", Value::String(text)) => *value = number::amount(text, point_is_decimal)?.into(),
         ("price", other) => return Err(format!("got {other}, expected a number of 0 or more")),
@@ -120,19 +121,28 @@ pub struct Traits {
 impl Traits {
     pub const UNISEX: &str = "unisex";
 
+    pub fn is_known_gender(gender: &str) -> bool {
+        usual_gender(&gender.to_lowercase()).is_some()
+    }
+
     pub fn of(attributes: &Attributes) -> Self {
         let text = |name| attributes.get(name).and_then(Value::as_str).map(str::trim).filter(|text| !text.is_empty());
         let gender = text("gender").unwrap_or(Self::UNISEX).to_lowercase();
         let age_group = text("age_group").unwrap_or("adult").to_lowercase();
         Self {
             in_stock: attributes.get("in_stock").and_then(Value::as_bool).unwrap_or(true),
-            gender: match gender.as_str() {
-                "f" | "woman" | "women" | "womens" | "women's" | "ladies" => "female".to_owned(),
-                "m" | "man" | "men" | "mens" | "men's" => "male".to_owned(),
-                _ => gender,
-            },
+            gender: usual_gender(&gender).map_or(gender, str::to_owned),
             age_group: if age_group == "adults" { "adult".to_owned() } else { age_group },
             group: text("group").map(str::to_owned),
         }
+    }
+}
+
+fn usual_gender(gender: &str) -> Option<&'static str> {
+    match gender {
+        "female" | "f" | "woman" | "women" | "womens" | "women's" | "ladies" => Some("female"),
+        "male" | "m" | "man" | "men" | "mens" | "men's" => Some("male"),
+        Traits::UNISEX => Some(Traits::UNISEX),
+        _ => None,
     }
 }

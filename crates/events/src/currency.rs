@@ -27,6 +27,10 @@ pub fn is_currency_or_empty(text: &str) -> bool {
     })
 }
 
+pub fn is_code(code: &str) -> bool {
+    is_among(CODES, code)
+}
+
 pub fn is_customary(abbreviation: &str) -> bool {
     is_among(CUSTOMARY, abbreviation)
 }

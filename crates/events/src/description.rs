@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Attributes;
+use crate::{Attributes, keywords};
 
 /// Where an item's category comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -26,6 +26,12 @@ impl CategorySource {
 
 pub fn title(attributes: &Attributes) -> Option<&str> {
     first_text(attributes, ["title", "name"])
+}
+
+/// The title for keywords to be looked for in. A word in the item's brand or colour is not a garment.
+pub fn title_for_keywords(attributes: &Attributes) -> Option<String> {
+    let others = ["brand", "color", "colour"].into_iter().filter_map(|name| attributes.get(name)?.as_str());
+    Some(keywords::title_without(title(attributes)?, others))
 }
 
 /// The shop's finer name for what it is, such as "Ankle boots".

@@ -1,6 +1,7 @@
 //! The types that all parts share: catalog events, what a series of them adds up to, and searches.
 
 pub mod attributes;
+pub mod colours;
 mod condition;
 pub mod currency;
 pub mod description;

@@ -1,6 +1,6 @@
 //! The operator's rules from the shop's taxonomy to its categories.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use goeswith_events::{Accepted, Category, CategorySource, Event, Received, lenient};
@@ -67,9 +67,9 @@ impl<'de> Deserialize<'de> for CategoryRules {
 
 impl Serialize for CategoryRules {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let mut names = BTreeMap::<_, Vec<_>>::new();
+        let mut names = BTreeMap::<_, BTreeSet<_>>::new();
         for (levels, category) in self.0.iter() {
-            names.entry(category).or_default().push(levels.join(" > "));
+            names.entry(category).or_default().insert(levels.join(" > "));
         }
         names.serialize(out)
     }

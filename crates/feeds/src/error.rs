@@ -24,6 +24,12 @@ pub enum Error {
     Xml(#[from] quick_xml::Error),
     #[error(transparent)]
     XmlEntity(#[from] quick_xml::escape::EscapeError),
+    #[error("it cannot be unpacked, so it is damaged or cut off")]
+    Packing(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("the workbook cannot be read")]
+    Workbook(#[from] calamine::XlsxError),
+    #[error("{name}")]
+    InPart { name: String, source: Box<Error> },
     #[error("line {line}")]
     AtLine { line: u64, source: Box<Error> },
 }
@@ -35,8 +41,9 @@ impl Error {
             Self::Io(error) | Self::Unreadable(error) => is_transient(error),
             Self::Csv(error) => matches!(error.kind(), csv::ErrorKind::Io(error) if is_transient(error)),
             Self::Xml(error) => matches!(error, quick_xml::Error::Io(error) if is_transient(error)),
-            Self::AtLine { source, .. } => source.is_transient(),
+            Self::AtLine { source, .. } | Self::InPart { source, .. } => source.is_transient(),
             Self::Invalid(_) | Self::ModificationTime(_) | Self::XmlEntity(_) => false,
+            Self::Packing(_) | Self::Workbook(_) => false,
         }
     }
 

@@ -10,8 +10,11 @@ use jiff::Timestamp;
 
 use crate::formats::{Contents, DocumentFormat, FORMATS, Format};
 use crate::source::Source;
-use crate::table::{Header, Table, TruncationCheck};
-use crate::{CategoryRules, Error, Products, Result};
+use crate::table::{Dialect, Header, Table, TruncationCheck};
+use crate::unpack::{self, Part};
+use crate::{CategoryRules, Error, KnownItems, Result, Shop};
+
+const EMPTY: &str = "the file is empty";
 
 /// How files are read.
 #[derive(Clone, Default)]
@@ -21,6 +24,7 @@ pub struct Options {
     /// Columns to read by another name: `("id", "SKU")` reads the file's column `SKU` as `id`.
     pub columns: Vec<(String, String)>,
     pub rules: CategoryRules,
+    pub shop: Shop,
 }
 
 /// One result of reading a file.
@@ -31,8 +35,20 @@ pub enum Entry {
         /// The id of the item that the row lists. A rejected row has one too, if its id could be read.
         listed: Option<String>,
     },
-    /// Something was left out for a good reason, which people should hear of.
+    /// Something that people should hear of.
     Note(String),
+    /// Records that give no event, for a good reason.
+    LeftOut {
+        /// Such as "gift cards".
+        what: &'static str,
+        count: usize,
+    },
+}
+
+impl Entry {
+    pub(crate) fn left_out(what: &'static str, count: usize) -> Option<Self> {
+        (count > 0).then_some(Self::LeftOut { what, count })
+    }
 }
 
 /// A file's entries, read as they are needed. An error ends the file.
@@ -41,7 +57,7 @@ pub type Entries = Box<dyn Iterator<Item = Result<Entry>> + Send>;
 /// A file's contents, from its first byte. UTF-16 has been converted to UTF-8.
 pub(crate) type Text = Box<dyn Read + Send>;
 
-/// An open file whose format is known.
+/// An open file, member of an archive or sheet, whose format is known.
 pub struct FeedFile {
     /// Applies only if the file is a table.
     pub truncation: TruncationCheck,
@@ -49,6 +65,8 @@ pub struct FeedFile {
     layout: Layout,
     text: Text,
     source: Source,
+    /// About the sheets beside it that are not read.
+    notes: Vec<String>,
 }
 
 enum Layout {
@@ -57,24 +75,61 @@ enum Layout {
 }
 
 impl FeedFile {
-    /// Reads only as much of the file as it takes to detect the format.
-    pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        let file = File::open(path)?;
+    /// Gives one for each member of an archive, and for each sheet of a workbook that has a known header.
+    ///
+    /// `name` is for messages. Of a file that is not packed, it reads only enough to detect the format.
+    pub fn open(file: File, name: &str, options: &Options) -> Result<Vec<Self>> {
         let as_of = match options.as_of {
             Some(time) => time,
             None => file.metadata()?.modified()?.try_into()?,
         };
-        let mut text = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file);
+        let parts = unpack::parts(file)?;
+        let has_several = parts.len() > 1;
+        let mut files = Vec::new();
+        let mut unread_sheets = Vec::new();
+        for part in parts {
+            let part_name = part.name.clone();
+            let is_sheet = part.is_sheet;
+            let source = Source {
+                name: if has_several { format!("{name}, {part_name}") } else { name.to_owned() },
+                record_name: if is_sheet { "row" } else { "line" },
+                as_of,
+                rules: options.rules.clone(),
+                shop: options.shop.clone(),
+            };
+            match Self::of_part(part, source, options) {
+                Ok(file) => files.push(file),
+                Err(error @ Error::Invalid(_)) if is_sheet => unread_sheets.push((part_name, error)),
+                Err(error) if has_several => return Err(Error::InPart { name: part_name, source: error.into() }),
+                Err(error) => return Err(error),
+            }
+        }
+        let Some(first) = files.first_mut() else {
+            return Err(unread_sheets.into_iter().next().map_or_else(|| Error::invalid(EMPTY), |(_, error)| error));
+        };
+        unread_sheets.retain(|(_, error)| error.to_string() != EMPTY);
+        first.notes.extend(unread_sheets.iter().map(|(sheet, error)| format!("{name}, {sheet} is not read: {error}")));
+        Ok(files)
+    }
+
+    fn of_part(part: Part, source: Source, options: &Options) -> Result<Self> {
+        let mut text = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(part.bytes);
         let mut start = Vec::new();
         text.by_ref().take(MAX_EVENT_BYTES as u64).read_to_end(&mut start).map_err(Error::Unreadable)?;
-        let (format, layout) = detect(path, &start, options)?;
+        let (format, layout) = detect(Path::new(&source.name), &start, part.is_sheet, options)?;
         Ok(Self {
-            truncation: TruncationCheck::default(),
+            truncation: TruncationCheck { is_trusted: part.is_sheet, ..TruncationCheck::default() },
             format,
             layout,
             text: Box::new(Cursor::new(start).chain(text)),
-            source: Source { name: path.display().to_string(), as_of, rules: options.rules.clone() },
+            source,
+            notes: Vec::new(),
         })
+    }
+
+    /// As messages give it.
+    pub fn name(&self) -> &str {
+        &self.source.name
     }
 
     /// The format as messages name it, such as "a Shopify product export".
@@ -94,32 +149,35 @@ impl FeedFile {
         }
     }
 
-    /// Only a file of [`Contents::Orders`] looks at the `products`.
-    pub fn entries(self, products: &Products) -> Result<Entries> {
-        let Self { truncation, layout, text, source, .. } = self;
-        match layout {
-            Layout::Document(document) => Ok((document.read)(text, source)),
+    /// Only [`Contents::Orders`] and [`Contents::Stock`] need the `known` items.
+    pub fn entries(self, known: &KnownItems) -> Result<Entries> {
+        let Self { truncation, layout, text, source, notes, .. } = self;
+        let entries = match layout {
+            Layout::Document(document) => (document.read)(text, source)?,
             Layout::Table(header) => {
                 let read = header.table_format.read;
-                read(Table { text, header, truncation }, source, products)
+                read(Table { text, header, truncation }, source, known)?
             }
-        }
+        };
+        Ok(Box::new(notes.into_iter().map(Entry::Note).map(Ok).chain(entries)))
     }
 }
 
 /// A file that no format recognises as its document is taken for a table.
-fn detect(path: &Path, start: &[u8], options: &Options) -> Result<(&'static Format, Layout)> {
+fn detect(path: &Path, start: &[u8], is_sheet: bool, options: &Options) -> Result<(&'static Format, Layout)> {
     let trimmed = start.trim_ascii_start();
-    if trimmed.is_empty() {
-        return Err(Error::invalid("the file is empty"));
+    if matches!(trimmed.trim_ascii_end(), b"" | b"\"\"") {
+        return Err(Error::invalid(EMPTY));
     }
     for format in FORMATS {
-        if let Some(document) = &format.document
+        if !is_sheet
+            && let Some(document) = &format.document
             && (document.detect)(path, trimmed)?
         {
             return Ok((format, Layout::Document(document)));
         }
     }
-    let header = Header::find(start, &options.columns)?;
+    let dialects: &[Dialect] = if is_sheet { &[Dialect::SHEET] } else { &Dialect::candidates(start) };
+    let header = Header::find(start, dialects, &options.columns)?;
     Ok((header.format, Layout::Table(header)))
 }

@@ -2,28 +2,34 @@
 
 use goeswith_events::{Attributes, Event, ItemId, Rejected};
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use crate::classify::ItemText;
+use crate::classify::Inferred;
 use crate::table::{Cells, Record};
-use crate::{CategoryRules, Entries, Entry, Result, receive};
+use crate::{CategoryRules, Entries, Entry, Result, Shop, receive};
 
 /// The file that is being read.
 pub struct Source {
     pub name: String,
+    /// What a record's number counts, such as "line".
+    pub record_name: &'static str,
     /// The time of events that have none.
     pub as_of: Timestamp,
     pub rules: CategoryRules,
+    pub shop: Shop,
 }
 
 impl Source {
     /// A place in the file, as messages give it.
     pub fn origin(&self, line: u64) -> String {
-        format!("{}, line {line}", self.name)
+        format!("{}, {} {line}", self.name, self.record_name)
     }
 
     /// Accepts `event`, or rejects its `record`. `listed` is the id of the item that the record lists.
     pub fn entry(&self, mut event: Result<Event, String>, record: &Record, listed: Option<&str>) -> Entry {
+        event.iter_mut().for_each(|event| self.shop.complete(event));
         if let Ok(Event::ItemUpsert(upsert)) = &mut event {
             upsert.keep_stock_if_silent();
         }
@@ -34,6 +40,13 @@ impl Source {
 
     pub fn reject(&self, reason: String, record: &Record) -> Entry {
         self.entry(Err(reason), record, None)
+    }
+
+    /// Whether a sale has begun and has no end. One that ends would do so while the catalog still showed its price.
+    pub fn sale_lasts(&self, start: Option<&str>, end: Option<&str>) -> bool {
+        let day = start.and_then(|start| start.split([' ', ',', 'T']).next()).unwrap_or_default();
+        let start = ["%Y-%m-%d", "%m/%d/%y"].iter().find_map(|format| Date::strptime(format, day).ok());
+        end.is_none() && start.is_none_or(|start| start <= TimeZone::UTC.to_datetime(self.as_of).date())
     }
 
     /// Streams the entries of a format in which each record is one item.
@@ -66,15 +79,16 @@ pub fn event(fields: Value) -> Result<Event, String> {
 /// An item's upsert, without those of the `attributes` that are null or an empty list.
 pub fn upsert(
     id: &str,
-    text: &ItemText,
-    rules: &CategoryRules,
+    category: Option<Inferred>,
     image: &str,
     active: Option<bool>,
     mut attributes: Attributes,
 ) -> Result<Event, String> {
     attributes.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
     let mut fields = Attributes::new();
-    text.infer_category(rules, &mut fields);
+    if let Some(category) = category {
+        category.add_to(&mut fields);
+    }
     let others =
         [("type", json!("item.upsert")), ("id", json!(id)), ("image", json!(image)), ("active", json!(active))];
     fields.extend(others.map(|(name, value)| (name.to_owned(), value)));

@@ -11,10 +11,12 @@ use crate::table::{Cells, Record};
 use crate::{Error, Result};
 
 const MAX_DEPTH: usize = 32;
+/// No more than this is held in memory for one item.
+const MAX_READ_FOR_ITEM: u64 = 64 << 20;
 
 /// Counts the lines that the parser has taken.
 struct LineCounter<R> {
-    text: R,
+    text: io::Take<R>,
     line: u64,
 }
 
@@ -55,7 +57,7 @@ struct ItemStart {
 }
 
 pub fn records(text: impl BufRead) -> impl Iterator<Item = Result<Record>> {
-    let reader = Reader::from_reader(LineCounter { text, line: 1 });
+    let reader = Reader::from_reader(LineCounter { text: text.take(0), line: 1 });
     ItemReader { reader, open: Vec::new(), has_items: false, is_finished: false }
 }
 
@@ -66,7 +68,11 @@ impl<R: BufRead> Iterator for ItemReader<R> {
         if self.is_finished {
             return None;
         }
-        let item = self.next_item();
+        self.reader.get_mut().text.set_limit(MAX_READ_FOR_ITEM);
+        let mut item = self.next_item();
+        if self.reader.get_ref().text.limit() == 0 {
+            item = Err(Error::Invalid(format!("no item ends within {} MiB", MAX_READ_FOR_ITEM >> 20)));
+        }
         self.is_finished = !matches!(item, Ok(Some(_)));
         item.map_err(|error| error.at_line(self.line())).transpose()
     }
@@ -112,13 +118,19 @@ impl<R: BufRead> ItemReader<R> {
                         }
                         cells.by_name.entry(name).or_insert_with(|| text.trim().to_owned());
                     }
+                    (Some(name), Some(item))
+                        if name == "content" && self.open[item.depth + 1..] == ["structured_title"] =>
+                    {
+                        cells.by_name.insert("structured_title/content".into(), text.trim().to_owned());
+                        text.clear();
+                    }
                     _ => text.clear(),
                 },
                 Event::Eof if !self.open.is_empty() => {
                     return Err(Error::Invalid(format!("the file ends inside <{}>", self.open.join("> <"))));
                 }
                 Event::Eof if !self.has_items => {
-                    return Err(Error::invalid("expected a Google Merchant feed, with <item> or <entry> elements"));
+                    return Err(Error::invalid("expected a Google or Meta feed, with <item> or <entry> elements"));
                 }
                 Event::Eof => return Ok(None),
                 _ => {}

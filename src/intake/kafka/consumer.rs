@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use futures::FutureExt;
-use rdkafka::Offset;
 use rdkafka::consumer::{Consumer as _, StreamConsumer};
 use rdkafka::error::RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::message::BorrowedMessage;
+use rdkafka::message::{BorrowedMessage, OwnedMessage};
+use rdkafka::{Message, Offset};
 use tokio::sync::Mutex;
 use tracing::{debug, warn};
 
 use super::context::Context;
 use super::format_guard::FormatGuard;
 use super::record::Record;
-use super::{Producer, client_config, fatal, rewind};
+use super::{Producer, Registry, client_config, fatal, rewind};
 use crate::catalog::{Catalog, MAX_BATCH, Position};
 use crate::config::{KafkaSettings, Settings};
 use crate::fault::{Fault, Result};
@@ -24,7 +24,7 @@ use crate::intake::{Source, store};
 use crate::retry::retry_until_available;
 use crate::telemetry::heartbeat;
 
-/// A commit that takes longer than this is waited for with the partitions paused.
+/// A commit, or a schema, that takes longer than this is waited for with the partitions paused.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
 /// Parsed JSON takes up to a hundred times the room.
 const MAX_BATCH_BYTES: usize = 2 << 20;
@@ -39,14 +39,15 @@ pub struct Consumer {
     group: StreamConsumer<Context>,
     settings: Settings,
     dead_letters: Option<Producer>,
+    registry: Option<Registry>,
 }
 
 impl Consumer {
-    fn add(&self, batch: &mut Vec<Record>, polled: KafkaResult<BorrowedMessage>) -> Result<()> {
+    fn add(&self, batch: &mut Vec<OwnedMessage>, polled: KafkaResult<BorrowedMessage>) -> Result<()> {
         match polled {
             Ok(record) => {
                 self.group.context().set_denied(false);
-                batch.push(Record::read(&record, &self.settings));
+                batch.push(record.detach());
             }
             Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(fatal(error)),
             // librdkafka reconnects by itself, and finds a topic that is created later.
@@ -89,7 +90,7 @@ impl Consumer {
         let group = client_config(settings, &defaults)?.create_with_context(Context::default()).map_err(fatal)?;
         let dead_letters =
             settings.dead_letter_topic.as_ref().map(|topic| Producer::new(settings, topic)).transpose()?;
-        Ok(Self { group, settings: all.clone(), dead_letters })
+        Ok(Self { group, settings: all.clone(), dead_letters, registry: Registry::new(&settings.schema_registry)? })
     }
 
     /// Runs until a fatal fault. A record's offset is stored only once its event is durable.
@@ -103,14 +104,21 @@ impl Consumer {
         let mut last_skip = Instant::now();
         loop {
             self.fill_batch(&mut next).await?;
-            let batch = guard.filter(std::mem::take(&mut next), &self.settings).await?;
+            let messages = std::mem::take(&mut next);
+            let records = tokio::select! {
+                records = self.read(&messages) => records?,
+                failed = self.stay_in_group(&mut next) => return failed,
+            };
+            self.set_paused(false);
+            let batch = guard.filter(records, &self.settings, self.registry.as_ref()).await?;
             let held = guard.paused_topics();
             self.group.context().hold_topics(&self.group, held.clone());
             let mut ends = NextOffsets::new();
             for Position { topic, partition, next } in batch.iter().map(|record| &record.end) {
                 ends.insert((topic.clone(), *partition), *next);
             }
-            if last_skip.elapsed() >= SKIP_INTERVAL {
+            // Records that came while the registry was waited for lie before the consumer's position.
+            if next.is_empty() && last_skip.elapsed() >= SKIP_INTERVAL {
                 last_skip = Instant::now();
                 self.skip_markers(&mut ends, &stored, &held);
             }
@@ -133,13 +141,13 @@ impl Consumer {
     }
 
     /// Waits a while for a record, and then takes those that are ready.
-    async fn fill_batch(&self, batch: &mut Vec<Record>) -> Result<()> {
+    async fn fill_batch(&self, batch: &mut Vec<OwnedMessage>) -> Result<()> {
         if batch.is_empty()
             && let Ok(polled) = tokio::time::timeout(SKIP_INTERVAL, self.group.recv()).await
         {
             self.add(batch, polled)?;
         }
-        let mut bytes: usize = batch.iter().map(|record| record.bytes).sum();
+        let mut bytes: usize = batch.iter().map(|record| record.payload().map_or(0, <[u8]>::len)).sum();
         while batch.len() < MAX_BATCH
             && bytes < MAX_BATCH_BYTES
             && let Some(polled) = self.group.recv().now_or_never()
@@ -148,6 +156,21 @@ impl Consumer {
             self.add(batch, polled)?;
         }
         Ok(())
+    }
+
+    /// Waits out any outage of the schema registry.
+    async fn read(&self, messages: &[OwnedMessage]) -> Result<Vec<Record>> {
+        if messages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let read_all = || async {
+            let mut records = Vec::with_capacity(messages.len());
+            for message in messages {
+                records.push(Record::read(message, &self.settings, self.registry.as_ref()).await?);
+            }
+            Ok(records)
+        };
+        retry_until_available("intake", read_all).await
     }
 
     /// A transaction's marker takes an offset but is never delivered, so the last record's offset would leave a lag.
@@ -192,7 +215,7 @@ impl Consumer {
     }
 
     /// Polls with the partitions paused, because the group evicts a member that stops polling.
-    async fn stay_in_group(&self, next_batch: &mut Vec<Record>) -> Result<()> {
+    async fn stay_in_group(&self, next_batch: &mut Vec<OwnedMessage>) -> Result<()> {
         tokio::time::sleep(PAUSE_AFTER).await;
         self.set_paused(true);
         loop {

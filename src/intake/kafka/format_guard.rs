@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
+use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tracing::{error, info};
 
 use super::record::Record;
-use super::{TIMEOUT, fatal, non_member_client, topics};
-use crate::config::Settings;
+use super::{Registry, TIMEOUT, fatal, non_member_client, topics};
+use crate::catalog::MAX_BATCH;
+use crate::config::{KafkaSettings, Settings};
 use crate::fault::Result;
 
 /// A topic is paused if it starts with this many records in the wrong format. Fewer are rejected like any bad one.
@@ -45,7 +47,12 @@ impl FormatGuard {
     }
 
     /// Returns the records to commit now: those of `batch` that are not held back, and any that no longer are.
-    pub async fn filter(&mut self, batch: Vec<Record>, settings: &Settings) -> Result<Vec<Record>> {
+    pub async fn filter(
+        &mut self,
+        batch: Vec<Record>,
+        settings: &Settings,
+        registry: Option<&Registry>,
+    ) -> Result<Vec<Record>> {
         self.observe(&batch);
         let mut passed = Vec::with_capacity(batch.len());
         for record in batch {
@@ -54,7 +61,7 @@ impl FormatGuard {
                 _ => passed.push(record),
             }
         }
-        passed.extend(self.recheck_paused(settings).await?);
+        passed.extend(self.recheck_paused(settings, registry).await?);
         Ok(passed)
     }
 
@@ -76,17 +83,14 @@ impl FormatGuard {
     }
 
     /// Resumes each paused topic whose newest records can be read, and returns the records held for those.
-    async fn recheck_paused(&mut self, settings: &Settings) -> Result<Vec<Record>> {
+    async fn recheck_paused(&mut self, settings: &Settings, registry: Option<&Registry>) -> Result<Vec<Record>> {
         let mut released = Vec::new();
         for (topic, state) in &mut self.topics {
             let TopicState::Paused { held, last_checked } = state else { continue };
             if last_checked.is_some_and(|checked| checked.elapsed() < RECHECK_INTERVAL) {
                 continue;
             }
-            let name = topic.clone();
-            let settings = settings.clone();
-            let sampled = tokio::task::spawn_blocking(move || has_readable_end(&name, &settings)).await?;
-            if sampled.unwrap_or(false) {
+            if has_readable_end(topic, settings, registry).await.unwrap_or(false) {
                 info!(topic, "the topic's newest records can be read, so its unreadable ones are rejected");
                 released.append(held);
                 *state = TopicState::Readable;
@@ -97,8 +101,8 @@ impl FormatGuard {
                 error!(
                     topic,
                     reason,
-                    "the topic is paused, because none of its records can be read. They must be JSON, not Avro \
-                    or Protobuf, and be goeswith's events unless kafka.mappings describes them"
+                    "the topic is paused, because none of its records can be read. They must be JSON unless \
+                    kafka.schema_registry is set, and goeswith's events unless kafka.mappings describes them"
                 );
             }
             *last_checked = Some(Instant::now());
@@ -107,25 +111,36 @@ impl FormatGuard {
     }
 }
 
-/// Whether any of the last few records is in the right format. It blocks.
-fn has_readable_end(topic: &str, settings: &Settings) -> Result<bool> {
-    let partitions = topics(&settings.kafka)?.remove(topic).unwrap_or(0);
+/// Whether any of the last few records is in the right format.
+async fn has_readable_end(topic: &str, settings: &Settings, registry: Option<&Registry>) -> Result<bool> {
+    let topic = topic.to_owned();
+    let kafka = settings.kafka.clone();
+    for message in tokio::task::spawn_blocking(move || last_records(&topic, &kafka)).await?? {
+        if message.payload().is_some() && !Record::read(&message, settings, registry).await?.is_wrong_format {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// It blocks.
+fn last_records(topic: &str, settings: &KafkaSettings) -> Result<Vec<OwnedMessage>> {
+    let partitions = topics(settings)?.remove(topic).unwrap_or(0);
     let mut ends = TopicPartitionList::new();
     for partition in 0..partitions as i32 {
         ends.add_partition_offset(topic, partition, Offset::OffsetTail(SAMPLE_SIZE)).map_err(fatal)?;
     }
-    let reader = non_member_client(&settings.kafka)?;
+    let reader = non_member_client(settings)?;
     let deadline = Instant::now() + TIMEOUT;
     reader.assign(&ends).map_err(fatal)?;
     let mut unread = partitions;
-    while unread > 0 && Instant::now() < deadline {
+    let mut records = Vec::new();
+    while unread > 0 && records.len() < MAX_BATCH && Instant::now() < deadline {
         match reader.poll(Duration::from_millis(100)) {
-            Some(Ok(message)) if message.payload().is_some() && !Record::read(&message, settings).is_wrong_format => {
-                return Ok(true);
-            }
+            Some(Ok(message)) => records.push(message.detach()),
             Some(Err(KafkaError::PartitionEOF(_))) => unread -= 1,
             _ => {}
         }
     }
-    Ok(false)
+    Ok(records)
 }

@@ -2,9 +2,11 @@
 
 mod consumer;
 mod context;
+pub(super) mod decode;
 mod format_guard;
 mod producer;
 mod record;
+mod registry;
 mod rewind;
 
 use std::collections::BTreeMap;
@@ -18,6 +20,7 @@ use rdkafka::error::KafkaError;
 pub use consumer::Consumer;
 pub use producer::Producer;
 pub(super) use record::origin_prefix;
+pub use registry::Registry;
 
 use crate::config::KafkaSettings;
 use crate::fault::{Fault, Result};

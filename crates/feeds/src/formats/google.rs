@@ -1,8 +1,9 @@
-//! A Google Merchant feed, as a table or as XML: a record for each item.
+//! A Google Merchant or Meta catalog feed, as a table or as XML: a record for each item.
 
 use std::io::BufReader;
 
 use goeswith_events::{Attributes, Event};
+use url::Url;
 
 use super::{Contents, DocumentFormat, Format, TableFormat};
 use crate::classify::ItemText;
@@ -11,7 +12,7 @@ use crate::table::Cells;
 use crate::{CategoryRules, xml};
 
 pub const FORMAT: Format = Format {
-    name: "a Google Merchant feed",
+    name: "a Google or Meta feed",
     contents: Contents::Items,
     table: Some(TableFormat {
         standard_header: None,
@@ -22,13 +23,12 @@ pub const FORMAT: Format = Format {
     }),
     document: Some(DocumentFormat {
         detect: |_, start| Ok(start.starts_with(b"<")),
-        read: |text, source| source.one_item_per_record(xml::records(BufReader::new(text)), item),
+        read: |text, source| Ok(source.one_item_per_record(xml::records(BufReader::new(text)), item)),
     }),
 };
 
 /// Each attribute, and Google's name for it.
-const TEXTS: [(&str, &str); 11] = [
-    ("title", "title"),
+const TEXTS: [(&str, &str); 8] = [
     ("url", "link"),
     ("brand", "brand"),
     ("type", "product_type"),
@@ -37,8 +37,6 @@ const TEXTS: [(&str, &str); 11] = [
     ("material", "material"),
     ("pattern", "pattern"),
     ("group", "item_group_id"),
-    ("gender", "gender"),
-    ("age_group", "age_group"),
 ];
 
 fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
@@ -57,17 +55,58 @@ fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
     attributes.insert("currency".into(), currency.into());
     attributes.insert("in_stock".into(), cells.get(&["availability"]).map(can_be_ordered).transpose()?.into());
 
-    let types =
-        Vec::from_iter(["product_type", "google_product_category"].iter().filter_map(|name| cells.get(&[name])));
-    let text = ItemText { types, title: cells.get(&["title"]).unwrap_or_default(), tags: Vec::new() };
-    text.infer_wearer(&mut attributes);
-    upsert(cells.require(&["id"])?, &text, rules, cells.require(&["image_link"])?, None, attributes)
+    attributes.insert("title".into(), title(cells).into());
+    attributes.insert("variant".into(), cells.get(&["link"]).and_then(variant_in_link).into());
+
+    let text = ItemText {
+        title: title(cells).unwrap_or_default(),
+        brand: cells.get(&["brand"]),
+        colours: Vec::from_iter(cells.get(&["color"])),
+        product_type: cells.get(&["product_type"]),
+        taxonomy: taxonomy(cells),
+        sizes: Vec::from_iter(cells.get(&["size"])),
+        gender: cells.get(&["gender"]),
+        age_group: cells.get(&["age_group"]),
+        ..ItemText::default()
+    };
+    text.wearer().add_to(&mut attributes);
+    // Only Meta has these two fields.
+    let is_hidden = cells.is(&["status", "visibility"], &["archived", "staging", "hidden"]);
+    let photo = cells.require(&["image_link"])?;
+    upsert(cells.require(&["id"])?, text.category(rules), photo, is_hidden.then_some(false), attributes)
+}
+
+/// In a table, a structured title is written `default:"Wool coat"`.
+fn title(cells: &Cells) -> Option<&str> {
+    if let Some(title) = cells.get(&["title", "structured_title/content"]) {
+        return Some(title);
+    }
+    let structured = cells.get(&["structured_title", "structured_title(digital_source_type:content)"])?;
+    let content = match structured.split_once(':') {
+        Some(("" | "default" | "trained_algorithmic_media", content)) => content,
+        _ => structured,
+    };
+    Some(content.trim().trim_matches('"'))
+}
+
+/// Meta's own numbers are not Google's, so only its paths count.
+fn taxonomy(cells: &Cells) -> Vec<&str> {
+    let of_meta = cells.get(&["fb_product_category"]).filter(|path| path.starts_with(char::is_alphabetic));
+    cells.get(&["google_product_category"]).into_iter().chain(of_meta).collect()
+}
+
+/// A Shopify shop's links name the variant that its cart takes.
+fn variant_in_link(link: &str) -> Option<String> {
+    if !link.contains("variant=") {
+        return None;
+    }
+    Url::parse(link).ok()?.query_pairs().find(|(name, _)| name == "variant").map(|(_, id)| id.into_owned())
 }
 
 fn can_be_ordered(availability: &str) -> Result<bool, String> {
     match availability.to_lowercase().replace(['_', ' ', '-'], "").as_str() {
         "instock" | "limitedavailability" | "preorder" | "backorder" | "availablefororder" => Ok(true),
-        "outofstock" | "discontinued" => Ok(false),
+        "outofstock" | "discontinued" | "pending" | "markassold" => Ok(false),
         _ => Err(format!("availability: got {availability:?}, expected in_stock, out_of_stock, preorder or backorder")),
     }
 }

@@ -45,7 +45,13 @@ fn item(cells: &Cells, rules: &CategoryRules) -> Result<Event, String> {
     }
     if cells.get(&["category"]).is_none() {
         let title = cells.get(&["title", "name"]).unwrap_or_default();
-        let text = ItemText { types: Vec::from_iter(cells.get(&["type"])), title, tags: Vec::new() };
+        let text = ItemText {
+            title,
+            brand: cells.get(&["brand"]),
+            colours: Vec::from_iter(cells.get(&["color", "colour"])),
+            product_type: cells.get(&["type"]),
+            ..ItemText::default()
+        };
         text.infer_category(rules, &mut fields);
     }
     fields.insert("attributes".into(), attributes.into());

@@ -28,14 +28,14 @@ fn detect(path: &Path, start: &[u8]) -> Result<bool> {
     Ok(true)
 }
 
-fn read(text: Text, source: Source) -> Entries {
+fn read(text: Text, source: Source) -> Result<Entries> {
     let mut text = BufReader::new(text);
     let lines = std::iter::from_fn(move || next_line(&mut text).transpose());
-    Box::new((1..).zip(lines).filter_map(move |(number, line)| match line {
+    Ok(Box::new((1..).zip(lines).filter_map(move |(number, line)| match line {
         Ok(line) if line.trim_ascii().is_empty() => None,
         Ok(line) => Some(Ok(entry(line.trim_ascii(), number, &source))),
         Err(error) => Some(Err(Error::Io(error).at_line(number))),
-    }))
+    })))
 }
 
 /// Of a line that is too long for an event, keeps just enough for it to be rejected as that.
@@ -49,7 +49,8 @@ fn next_line(text: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
 }
 
 fn entry(json: &[u8], line: u64, source: &Source) -> Entry {
-    let event = Event::from_json(json);
+    let mut event = Event::from_json(json);
+    event.iter_mut().for_each(|event| source.shop.complete(event));
     let listed = match &event {
         Ok(Event::ItemUpsert(upsert)) => Some(upsert.id.to_string()),
         _ => None,

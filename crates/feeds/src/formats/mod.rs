@@ -3,20 +3,34 @@
 mod google;
 mod items;
 mod json_lines;
+mod magento;
 mod orders;
 mod outfits;
 mod shopify;
+mod wix;
+mod woocommerce;
 
 use std::path::Path;
 
 use crate::file::Text;
 use crate::source::Source;
 use crate::table::Table;
-use crate::{Entries, Products, Result};
+use crate::{Entries, KnownItems, Result};
 
 /// If a file fits several formats, the first one counts.
-pub const FORMATS: &[Format] =
-    &[items::FORMAT, outfits::FORMAT, google::FORMAT, shopify::FORMAT, orders::FORMAT, json_lines::FORMAT];
+pub const FORMATS: &[Format] = &[
+    items::FORMAT,
+    outfits::FORMAT,
+    google::FORMAT,
+    shopify::products_csv::FORMAT,
+    shopify::inventory::FORMAT,
+    shopify::products_json::FORMAT,
+    woocommerce::FORMAT,
+    magento::FORMAT,
+    wix::FORMAT,
+    orders::FORMAT,
+    json_lines::FORMAT,
+];
 
 /// How a format is recognised and read. It may come as a table, as a document, or as either.
 pub struct Format {
@@ -34,8 +48,17 @@ pub enum Contents {
     Items,
     /// Outfits, which name their items by id.
     Outfits,
-    /// Orders, which name their items by SKU or title. They are read last, once the [`Products`] are known.
+    /// Orders, which name their items by SKU or title.
     Orders,
+    /// Quantities, which name their items by handle and options.
+    Stock,
+}
+
+impl Contents {
+    /// Such files are read last, once the [`KnownItems`] are complete.
+    pub fn needs_known_items(self) -> bool {
+        matches!(self, Self::Orders | Self::Stock)
+    }
 }
 
 /// The columns that a header must have, in lower case and with `_` for spaces. `title|name` means either of the two.
@@ -53,7 +76,7 @@ pub struct TableFormat {
     pub groups_rows: bool,
     /// Whether two columns may have the same name, in which case the first counts.
     pub allows_repeated_columns: bool,
-    pub read: fn(Table, Source, &Products) -> Result<Entries>,
+    pub read: fn(Table, Source, &KnownItems) -> Result<Entries>,
 }
 
 /// A format that is not a table, such as XML or JSON.
@@ -62,5 +85,5 @@ pub struct DocumentFormat {
     ///
     /// An error means that it is meant to be, but cannot be read.
     pub detect: fn(&Path, &[u8]) -> Result<bool>,
-    pub read: fn(Text, Source) -> Entries,
+    pub read: fn(Text, Source) -> Result<Entries>,
 }

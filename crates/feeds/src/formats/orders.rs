@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Contents, Format, TableFormat};
 use crate::source::{Source, buffered, event};
-use crate::table::{Cells, Record, Table};
-use crate::{Entries, Entry, Error, Products, Result};
+use crate::table::{Record, Table};
+use crate::{Entries, Entry, Error, KnownItems, Result};
 
 pub const FORMAT: Format = Format {
     name: "an order export",
@@ -40,7 +40,7 @@ struct Unmatched {
     count: usize,
 }
 
-fn read(table: Table, source: Source, products: &Products) -> Result<Entries> {
+fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
     let mut orders = BTreeMap::new();
     let mut unmatched = BTreeMap::new();
     let mut entries = Vec::new();
@@ -56,7 +56,7 @@ fn read(table: Table, source: Source, products: &Products) -> Result<Entries> {
         };
         let order = orders.entry(name).or_insert(Order { first_line: line, ..Order::default() });
         order.is_cancelled |= cells.get(&["cancelled_at"]).is_some();
-        match products.find(cells.get(SKU), cells.get(TITLE).unwrap_or_default()) {
+        match known.find(cells.get(SKU), cells.get(TITLE).unwrap_or_default()) {
             Ok(item) => {
                 order.items.insert(item);
             }
@@ -72,14 +72,13 @@ fn read(table: Table, source: Source, products: &Products) -> Result<Entries> {
             "no line names a known item by SKU or title: give the product file in the same command, or import it first",
         ));
     }
+    let unmatched_lines = unmatched.values().map(|rows| rows.count).sum();
     entries.extend(unmatched_notes(unmatched, &source));
-
-    let all = orders.len();
-    orders.retain(|_, order| order.items.len() > 1 && !order.is_cancelled);
-    if orders.len() < all {
-        let count = all - orders.len();
-        entries.push(Entry::Note(format!("{}: orders left out as cancelled or of one item: {count}", source.name)));
-    }
+    entries.extend(Entry::left_out("order lines that name no known item", unmatched_lines));
+    let cancelled = orders.extract_if(.., |_, order| order.is_cancelled).count();
+    entries.extend(Entry::left_out("cancelled orders", cancelled));
+    let single = orders.extract_if(.., |_, order| order.items.len() < 2).count();
+    entries.extend(Entry::left_out("orders of fewer than two known items", single));
     for (name, Order { first_line, items, .. }) in orders {
         let outfit = json!({"type": "outfit.upsert", "id": format!("order:{name}"), "items": items, "source": "order"});
         entries.push(source.entry(event(outfit), &redacted(first_line), None));
@@ -89,7 +88,7 @@ fn read(table: Table, source: Source, products: &Products) -> Result<Entries> {
 
 /// A row has the customer's name and address, so a reject keeps only its line number.
 fn redacted(line: u64) -> Record {
-    Record { line, payload: Vec::new(), cells: Ok(Cells::default()) }
+    Record { line, ..Record::default() }
 }
 
 fn unmatched_notes(by_problem: BTreeMap<String, Unmatched>, source: &Source) -> impl Iterator<Item = Entry> {

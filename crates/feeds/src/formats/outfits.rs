@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Contents, Format, TableFormat};
 use crate::source::{Source, buffered, event};
 use crate::table::{Record, Table};
-use crate::{Entries, Products, Result};
+use crate::{Entries, KnownItems, Result};
 
 pub const FORMAT: Format = Format {
     name: "a table of outfits",
@@ -48,7 +48,7 @@ struct Outfit {
 }
 
 /// An outfit's rows need not be next to each other, so this reads them all first.
-fn read(table: Table, source: Source, _: &Products) -> Result<Entries> {
+fn read(table: Table, source: Source, _: &KnownItems) -> Result<Entries> {
     let mut outfits = BTreeMap::new();
     let mut entries = Vec::new();
     for record in table.records() {

@@ -1,5 +1,6 @@
 //! Reads the records of a shop's own Kafka topic, such as Debezium's, as events.
 
+mod connect;
 mod debezium;
 mod read;
 
@@ -16,7 +17,11 @@ pub use read::RecordError;
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
     pub topic: String,
+    #[serde(default)]
     pub records: RecordKind,
+    /// With one, the pointers start at the row that has changed.
+    #[serde(default)]
+    pub envelope: Option<Envelope>,
     /// Without it, the id comes from the record's key.
     #[serde(default)]
     pub id: Pointers,
@@ -38,6 +43,16 @@ pub struct Mapping {
     pub deleted_when: Vec<String>,
     #[serde(default)]
     pub attributes: BTreeMap<String, Pointers>,
+    /// The digits after the point of each attribute that is a decimal in base64, for records that have no schema.
+    #[serde(default)]
+    pub scales: BTreeMap<String, u8>,
+}
+
+/// What a change stream wraps each row in.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Envelope {
+    Debezium,
 }
 
 fn only_true() -> Vec<String> {
@@ -45,9 +60,10 @@ fn only_true() -> Vec<String> {
 }
 
 /// Whether each record of a topic is a whole item, or changes some of an item's fields.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RecordKind {
+    #[default]
     Upserts,
     Patches,
 }
@@ -61,6 +77,11 @@ impl Pointers {
         self.0.is_empty()
     }
 
+    /// Whether they are written for a record that Kafka Connect has wrapped with its schema.
+    fn start_at_payload(&self) -> bool {
+        self.0.iter().any(|pointer| pointer.split('/').nth(1) == Some("payload"))
+    }
+
     /// The first value that is not `null`, or else `null` if any of the pointers finds that.
     fn find<'a>(&self, record: &'a Value) -> Option<&'a Value> {
         self.0.iter().filter_map(|pointer| record.pointer(pointer)).min_by_key(|value| value.is_null())
@@ -72,14 +93,25 @@ impl Pointers {
 }
 
 impl Mapping {
+    /// Whether a deletion comes as a record that says so, and then as a tombstone.
+    pub fn reports_deletions_twice(&self) -> bool {
+        self.envelope.is_some() || !self.deleted.is_empty()
+    }
+
+    fn record_pointers(&self) -> impl Iterator<Item = &Pointers> {
+        let Self { id, category, image, active, time, deleted, attributes, .. } = self;
+        [id, category, image, active, time, deleted].into_iter().chain(attributes.values())
+    }
+
     /// Checks the settings against each other. The error says what to change.
     pub fn check(&self) -> Result<(), String> {
-        let Self { records, id, key, category, image, active, time, deleted, attributes, .. } = self;
-        if *records == RecordKind::Upserts && image.is_empty() {
+        if self.records == RecordKind::Upserts && self.image.is_empty() {
             return Err("upserts need image".to_owned());
         }
-        let all = [id, key, category, image, active, time, deleted].into_iter().chain(attributes.values());
-        for pointer in all.flat_map(|pointers| &pointers.0) {
+        if let Some(name) = self.scales.keys().find(|name| !self.attributes.contains_key(*name)) {
+            return Err(format!("scales: got {name:?}, expected the name of one of its attributes"));
+        }
+        for pointer in self.record_pointers().chain([&self.key]).flat_map(|pointers| &pointers.0) {
             if !pointer.starts_with('/') {
                 return Err(format!("got {pointer:?}, expected a JSON pointer such as /data/sku"));
             }

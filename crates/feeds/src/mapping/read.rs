@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Mapping, Pointers, RecordKind, debezium};
+use super::debezium::{self, Change};
+use super::{Envelope, Mapping, Pointers, RecordKind, connect};
 use crate::classify::ItemText;
 use crate::{CategoryRules, without_bom};
 
@@ -35,22 +36,19 @@ impl Mapping {
         key: Option<&[u8]>,
         value: Option<&[u8]>,
     ) -> Result<Option<Event>, RecordError> {
-        let record = match value {
-            Some(value) => parse(value, "record")?,
-            None => Value::Null,
-        };
-        let is_deletion = self.is_deletion(&record);
-        if is_deletion && self.records == RecordKind::Patches {
+        let change = self.change(value)?;
+        let Change { row, is_deletion, .. } = &change;
+        if *is_deletion && self.records == RecordKind::Patches {
             return Ok(None);
         }
-        let id = if is_deletion { self.deleted_id(key, &record)? } else { Some(self.changed_id(key, &record)?) };
+        let id = if *is_deletion { self.deleted_id(key, row)? } else { Some(self.changed_id(key, row)?) };
         let Some(id) = id else { return Ok(None) };
-        self.event(id, is_deletion, &record, rules).map(Some).map_err(RecordError::Invalid)
+        self.event(id, &change, rules).map(Some).map_err(RecordError::Invalid)
     }
 
     /// The item that a record is about, however wrong the rest of it is.
     pub fn item_id(&self, key: Option<&[u8]>, value: Option<&[u8]>) -> Option<ItemId> {
-        let record = value.and_then(|value| parse(value, "record").ok()).unwrap_or_default();
+        let record = self.change(value).unwrap_or_default().row;
         let id = match self.id.find(&record) {
             Some(id) => id.clone(),
             None => self.id_in_key(key).ok()?,
@@ -58,9 +56,17 @@ impl Mapping {
         ItemId::deserialize(id).ok()
     }
 
-    fn is_deletion(&self, record: &Value) -> bool {
-        let marker = self.deleted.find_non_null(record);
-        record.is_null() || marker.is_some_and(|marker| self.deleted_when.contains(&text(marker)))
+    fn change(&self, value: Option<&[u8]>) -> Result<Change, RecordError> {
+        let keeps_wrapper = self.record_pointers().any(Pointers::start_at_payload);
+        let record = value.map(|value| parse(value, "record", keeps_wrapper)).transpose()?.unwrap_or_default();
+        let mut change = match self.envelope {
+            Some(Envelope::Debezium) if !record.is_null() => debezium::change(record)?,
+            _ => Change { is_deletion: record.is_null(), row: record, time: None },
+        };
+        let marker = self.deleted.find_non_null(&change.row);
+        change.is_deletion |= marker.is_some_and(|marker| self.deleted_when.contains(&text(marker)));
+        change.time = self.time.find_non_null(&change.row).cloned().or(change.time);
+        Ok(change)
     }
 
     fn changed_id(&self, key: Option<&[u8]>, record: &Value) -> Result<Value, RecordError> {
@@ -83,7 +89,7 @@ impl Mapping {
         }
         match self.id_in_key(key) {
             Ok(id) => Ok(Some(id)),
-            Err(error) if self.deleted.is_empty() => Err(error),
+            Err(error) if !self.reports_deletions_twice() => Err(error),
             // The record before it has made the deletion, or was rejected.
             Err(error) if record.is_null() => {
                 tracing::warn!(topic = self.topic, "a tombstone is passed over, since {error}");
@@ -96,8 +102,11 @@ impl Mapping {
     fn id_in_key(&self, key: Option<&[u8]>) -> Result<Value, RecordError> {
         let no_id = |advice: &str| RecordError::WrongFormat(format!("the record's key has no id: {advice}"));
         let key = key.ok_or_else(|| no_id("set the mapping's id"))?;
-        if !self.key.is_empty() {
-            return self.key.find(&parse(key, "key")?).cloned().ok_or_else(|| no_id("check the mapping's key"));
+        // Debezium's key has the columns of the primary key, under their own names.
+        let pointers = if self.key.is_empty() && self.envelope.is_some() { &self.id } else { &self.key };
+        if !pointers.is_empty() {
+            let key = parse(key, "key", pointers.start_at_payload())?;
+            return pointers.find(&key).cloned().ok_or_else(|| no_id("check the mapping's key"));
         }
         match str::from_utf8(key) {
             Ok(key) if !key.starts_with('{') => {
@@ -107,15 +116,15 @@ impl Mapping {
         }
     }
 
-    fn event(&self, id: Value, is_deletion: bool, record: &Value, rules: &CategoryRules) -> Result<Event, String> {
+    fn event(&self, id: Value, change: &Change, rules: &CategoryRules) -> Result<Event, String> {
         let mut fields = Map::from_iter([("id".into(), id)]);
-        if let Some(value) = self.time.find_non_null(record) {
+        if let Some(value) = &change.time {
             fields.insert("time".into(), time(value)?);
         }
-        if is_deletion {
+        if change.is_deletion {
             fields.insert("type".into(), "item.delete".into());
         } else {
-            fields.extend(self.item_fields(record, rules)?);
+            fields.extend(self.item_fields(&change.row, rules)?);
         }
         let mut event = Event::from_fields(fields)?;
         if let Event::ItemUpsert(upsert) = &mut event {
@@ -129,7 +138,7 @@ impl Mapping {
         let is_unavailable = |field: &Pointers| field.find(record).is_some_and(debezium::is_unavailable);
         let given = |field: &Pointers| field.find_non_null(record).filter(|value| !debezium::is_unavailable(value));
         let (attributes, unavailable) = self.attributes_in(record);
-        let category = given(&self.category);
+        let category = given(&self.category).filter(|&name| name != "");
 
         // An upsert would replace the photo and the category, so an update that does not know one is a patch.
         let lacks_category = category.is_none() && (is_unavailable(&self.category) || unavailable.contains(&"title"));
@@ -145,8 +154,10 @@ impl Mapping {
         if let Some(category) = category {
             fields.insert("category".into(), text(category).trim().into());
         } else if is_upsert {
-            let title = attributes.get("title").and_then(Value::as_str).unwrap_or_default();
-            ItemText { title, ..ItemText::default() }.infer_category(rules, &mut fields);
+            let text = |name| attributes.get(name).and_then(Value::as_str);
+            let colours = Vec::from_iter(text("color").or(text("colour")));
+            let title = text("title").unwrap_or_default();
+            ItemText { title, brand: text("brand"), colours, ..ItemText::default() }.infer_category(rules, &mut fields);
         }
         if self.records == RecordKind::Patches && fields.is_empty() && attributes.is_empty() && unavailable.is_empty() {
             return Err("none of the mapping's pointers finds anything to change in the record".to_owned());
@@ -169,7 +180,11 @@ impl Mapping {
             let Some(value) = pointers.find(record) else { continue };
             if debezium::is_unavailable(value) {
                 unavailable.push(name.as_str());
-            } else if !name.contains('.') {
+                continue;
+            }
+            let decimal = connect::decimal_without_schema(value, self.scales.get(name).copied());
+            let value = decimal.as_ref().unwrap_or(value);
+            if !name.contains('.') {
                 attributes.insert(name.clone(), typed(name, value));
             } else if !value.is_null() {
                 set_leaf(&mut attributes, &Vec::from_iter(name.split('.')), typed(name, value));
@@ -179,13 +194,16 @@ impl Mapping {
     }
 }
 
-fn parse(bytes: &[u8], what: &str) -> Result<Value, RecordError> {
+/// Unless it `keeps_wrapper`, a record that comes with its schema is read as one that does not.
+fn parse(bytes: &[u8], what: &str, keeps_wrapper: bool) -> Result<Value, RecordError> {
     let size = bytes.len();
     if size > MAX_RECORD_BYTES {
         return Err(RecordError::Invalid(format!("the {what} has {size} bytes, and the limit is {MAX_RECORD_BYTES}")));
     }
-    serde_json::from_slice(without_bom(bytes))
-        .map_err(|error| RecordError::WrongFormat(format!("the {what} is not JSON: {error}")))
+    let mut value = serde_json::from_slice(without_bom(bytes))
+        .map_err(|error| RecordError::WrongFormat(format!("the {what} is not JSON: {error}")))?;
+    let is_wrapped = connect::decode_decimals(&mut value);
+    Ok(if is_wrapped && !keeps_wrapper { value["payload"].take() } else { value })
 }
 
 fn text(value: &Value) -> String {

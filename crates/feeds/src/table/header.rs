@@ -1,5 +1,7 @@
 //! Finds a table's header row, and with it the delimiter and the format.
 
+use std::collections::HashSet;
+
 use super::rows::Dialect;
 use crate::formats::{Contents, FORMATS, Format, RequiredColumns, TableFormat};
 use crate::{Error, Result};
@@ -7,8 +9,8 @@ use crate::{Error, Result};
 /// Spreadsheets often carry a title or notes above the header.
 const MAX_ROWS_ABOVE: usize = 20;
 
-const EXPECTED: &str = "expected id,category,image or outfit,item or order,sku, a Shopify export or a Google feed. \
-                        For other names, say which is which, as in --column id=SKU";
+const EXPECTED: &str = "expected id,category,image or outfit,item or order,sku, an export of Shopify, WooCommerce, \
+                        Magento or Wix, or a Google or Meta feed. For other names, say which is which, as in --column id=SKU";
 
 pub struct Header {
     pub format: &'static Format,
@@ -55,15 +57,12 @@ impl Signature {
 
 impl Header {
     /// Looks in the `start` of a file. `columns` is as in [`crate::Options::columns`].
-    pub fn find(start: &[u8], columns: &[(String, String)]) -> Result<Self> {
-        if start.starts_with(b"PK\x03\x04") {
-            return Err(Error::invalid("this is a workbook or an archive: save the sheet as CSV (UTF-8)"));
-        }
+    pub fn find(start: &[u8], dialects: &[Dialect], columns: &[(String, String)]) -> Result<Self> {
         let signatures = Signature::all();
         // For the error: the row that comes nearest to a standard header.
         let mut most_present = 0;
         let mut nearest_lacks = Vec::new();
-        for dialect in Dialect::candidates(start) {
+        for &dialect in dialects {
             for (rows_above, row) in dialect.rows(start).take(MAX_ROWS_ABOVE).flatten().enumerate() {
                 let mut names: Vec<String> = row.cells.iter().map(normalise).collect();
                 let renamed =
@@ -88,19 +87,24 @@ impl Header {
         Err(Error::Invalid(format!("the header lacks {}: {EXPECTED}", nearest_lacks.join(" and "))))
     }
 
+    /// The name of the first column that has one of these `names`.
+    pub fn column<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        names.iter().copied().find(|&wanted| self.names.iter().any(|name| name == wanted))
+    }
+
     fn checked(mut self) -> Result<Self> {
-        for at in 0..self.names.len() {
-            let name = &self.names[at];
+        let mut seen = HashSet::new();
+        for name in &mut self.names {
             if name.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Error::invalid("the header is not UTF-8: save the file as CSV (UTF-8)"));
             }
-            if name.is_empty() || !self.names[..at].contains(name) {
+            if name.is_empty() || seen.insert(name.clone()) {
                 continue;
             }
             if !self.table_format.allows_repeated_columns {
                 return Err(Error::Invalid(format!("two columns are named {name:?}: rename one")));
             }
-            self.names[at].clear();
+            name.clear();
         }
         Ok(self)
     }
@@ -108,9 +112,9 @@ impl Header {
 
 /// The options for a table of items must not rename the columns of the orders or outfits that come with it.
 fn may_rename(names: &[String], columns: &[(String, String)], signatures: &[Signature]) -> bool {
-    let is_outfits_or_orders = signatures
-        .iter()
-        .any(|signature| signature.format.contents != Contents::Items && signature.missing(names).is_empty());
+    let is_outfits_or_orders = signatures.iter().any(|signature| {
+        matches!(signature.format.contents, Contents::Outfits | Contents::Orders) && signature.missing(names).is_empty()
+    });
     let is_meant_for_them =
         columns.iter().any(|(ours, _)| matches!(ours.as_str(), "order" | "outfit" | "item" | "sku" | "source"));
     !is_outfits_or_orders || is_meant_for_them

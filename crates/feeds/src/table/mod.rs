@@ -1,5 +1,6 @@
 //! Reads delimited text, such as CSV, as records whose cells are found by column name.
 
+mod groups;
 mod header;
 mod rows;
 mod truncation;
@@ -8,20 +9,28 @@ use std::collections::BTreeMap;
 
 use goeswith_events::{currency, number};
 
+pub use self::groups::RowGroup;
 pub use self::header::Header;
+pub use self::rows::Dialect;
 use self::rows::Row;
 use self::truncation::LastRow;
 pub use self::truncation::TruncationCheck;
 use crate::Result;
 use crate::file::Text;
 
-/// A row of a table, or an item of an XML feed.
+/// A row of a table, or an item of a document.
 pub struct Record {
     pub line: u64,
     /// As it was in the file, for a reject to show.
     pub payload: Vec<u8>,
     /// The error says why the record could not be split into cells.
     pub cells: Result<Cells, String>,
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Self { line: 0, payload: Vec::new(), cells: Ok(Cells::default()) }
+    }
 }
 
 impl Record {
@@ -50,6 +59,28 @@ impl Cells {
         names.iter().find_map(|&name| self.by_name.get(name)).map(String::as_str)
     }
 
+    pub fn text(&self, names: &[&str]) -> Option<String> {
+        self.get(names).map(str::to_owned)
+    }
+
+    /// Without the apostrophe that exports write before a code or a negative number, to keep it as text.
+    pub fn code(&self, names: &[&str]) -> Option<&str> {
+        self.get(names).map(|code| code.trim_start_matches('\''))
+    }
+
+    /// The entries of a cell such as `a, b`.
+    pub fn list(&self, names: &[&str], separators: &[char]) -> Vec<String> {
+        let entries = self.get(names).unwrap_or_default().split(separators).map(str::trim);
+        entries.filter(|entry| !entry.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// A quantity or a surcharge, which may be negative.
+    pub fn signed_number(&self, names: &[&str]) -> Result<Option<f64>, String> {
+        let Some(cell) = self.code(names) else { return Ok(None) };
+        let number = cell.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+        number.map(Some).ok_or_else(|| format!("{}: got {cell:?}, expected a number", names[0]))
+    }
+
     pub fn require(&self, names: &[&str]) -> Result<&str, String> {
         self.get(names).ok_or_else(|| format!("the {} cell is empty", names[0]))
     }
@@ -66,6 +97,22 @@ impl Cells {
     pub fn is(&self, names: &[&str], values: &[&str]) -> bool {
         self.get(names).is_some_and(|cell| values.iter().any(|value| cell.eq_ignore_ascii_case(value)))
     }
+}
+
+/// Splits a list in which a backslash makes the `separator` a part of an entry.
+pub fn split_escaped(list: &str, separator: char) -> Vec<String> {
+    let mut entries = Vec::<String>::new();
+    for part in list.split(separator) {
+        match entries.last_mut() {
+            Some(entry) if entry.ends_with('\\') => {
+                entry.pop();
+                entry.push(separator);
+                entry.push_str(part);
+            }
+            _ => entries.push(part.to_owned()),
+        }
+    }
+    entries.iter().map(|entry| entry.trim()).filter(|entry| !entry.is_empty()).map(str::to_owned).collect()
 }
 
 /// A table whose header has been found.

@@ -1,15 +1,18 @@
 //! Splits a table into rows that know their line, and notices quotes that have gone wrong.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read, Write};
 
-use csv::{ByteRecord, ReaderBuilder, Terminator};
+use csv::{ByteRecord, ReaderBuilder, Terminator, Writer, WriterBuilder};
 use goeswith_events::MAX_EVENT_BYTES;
 
 /// A sentinel that is appended to the text, followed by a line break, to show how the text ends.
 ///
 /// If the last row has no line break, its last cell ends in the sentinel. If a quote is open, that cell has both.
 const SENTINEL: u8 = 0x1A;
+
+/// No more than this is held in memory for one row.
+const MAX_READ_FOR_ROW: u64 = 64 << 20;
 
 /// What separates a table's cells and its rows.
 #[derive(Clone, Copy)]
@@ -28,6 +31,14 @@ pub struct Row {
 }
 
 impl Dialect {
+    /// For a workbook's sheet. With this line end, rows are counted rather than lines.
+    pub const SHEET: Self = Self { delimiter: b',', line_end: b'\r' };
+
+    pub fn writer<W: Write>(self, out: W) -> Writer<W> {
+        let mut builder = WriterBuilder::new();
+        builder.delimiter(self.delimiter).terminator(Terminator::Any(self.line_end)).flexible(true).from_writer(out)
+    }
+
     /// The dialects to try for a table that begins with `start`.
     pub fn candidates(start: &[u8]) -> [Self; 4] {
         let first_end = start.iter().position(|byte| b"\r\n".contains(byte)).map(|at| &start[at..]);
@@ -37,12 +48,18 @@ impl Dialect {
 
     /// The rows that are not blank.
     pub fn rows(self, text: impl Read) -> impl Iterator<Item = csv::Result<Row>> {
-        let text = text.chain(std::io::Cursor::new([SENTINEL, self.line_end]));
+        let text = text.take(0).chain(io::Cursor::new([SENTINEL, self.line_end]));
         let mut builder = ReaderBuilder::new();
         builder.delimiter(self.delimiter).terminator(Terminator::Any(self.line_end)).has_headers(false).flexible(true);
         let mut records = builder.from_reader(text).into_byte_records();
         let rows = std::iter::from_fn(move || {
-            Some(records.next()?.map(|cells| {
+            records.reader_mut().get_mut().get_mut().0.set_limit(MAX_READ_FOR_ROW);
+            let record = records.next()?;
+            if records.reader().get_ref().get_ref().0.limit() == 0 {
+                let problem = format!("a row is over {} MiB: is a closing quote missing?", MAX_READ_FOR_ROW >> 20);
+                return Some(Err(io::Error::other(problem).into()));
+            }
+            Some(record.map(|cells| {
                 // The record's own position lies before any empty lines above it, so count back from its end.
                 let end = records.reader().position();
                 let breaks = cells.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;

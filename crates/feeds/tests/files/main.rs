@@ -3,7 +3,7 @@
 mod exports;
 mod tables;
 
-use goeswith_feeds::{Entry, FeedFile, Options, Products};
+use goeswith_feeds::{Entry, FeedFile, KnownItems, Options};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -28,5 +28,5 @@ fn read_with(name: &str, bytes: impl AsRef<[u8]>, options: Options) -> anyhow::R
         })
     };
     let file = FeedFile::open(&folder.path().join(name), &Options { as_of: Some(Timestamp::UNIX_EPOCH), ..options })?;
-    file.entries(&Products::default())?.map(describe).collect()
+    file.entries(&KnownItems::default())?.map(describe).collect()
 }

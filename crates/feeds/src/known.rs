@@ -1,17 +1,25 @@
-//! Finds the item that a line of an order names, by SKU or by title.
+//! Finds the item that a line of an order or of an inventory names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use goeswith_events::{Attributes, ItemId};
+use goeswith_events::{Attributes, ItemId, OutfitId};
 use serde_json::Value;
 
-/// The items that an order's lines can name.
+/// What the catalog and the files before this one hold.
 #[derive(Default)]
-pub struct Products {
+pub struct KnownItems {
     /// `None` for a SKU that several items share.
     by_sku: HashMap<String, Option<ItemId>>,
-    ids: HashSet<ItemId>,
+    by_id: HashMap<ItemId, KnownItem>,
     by_title: HashMap<String, Vec<Product>>,
+    /// The outfits that earlier imports have made of the shop's pairings.
+    pub pairings: BTreeSet<OutfitId>,
+}
+
+pub(crate) struct KnownItem {
+    colour: Option<String>,
+    /// Whether it is sold whatever its quantity.
+    pub is_never_sold_out: bool,
 }
 
 struct Product {
@@ -27,7 +35,7 @@ impl Product {
     }
 }
 
-impl Products {
+impl KnownItems {
     pub fn add(&mut self, id: &ItemId, attributes: &Attributes) {
         let skus = match attributes.get("sku") {
             Some(Value::Array(skus)) => skus.as_slice(),
@@ -41,10 +49,12 @@ impl Products {
                 *owner = None;
             }
         }
-        self.ids.insert(id.clone());
         let text = |names: &[&str]| names.iter().find_map(|&name| attributes.get(name)?.as_str()).map(normalise);
+        let colour = text(&["color", "colour"]);
+        let is_never_sold_out = attributes.get("never_sold_out") == Some(&Value::Bool(true));
+        self.by_id.insert(id.clone(), KnownItem { colour: colour.clone(), is_never_sold_out });
         if let Some(title) = text(&["title", "name"]) {
-            let product = Product { id: id.clone(), colour: text(&["color", "colour"]), group: text(&["group"]) };
+            let product = Product { id: id.clone(), colour, group: text(&["group"]) };
             self.by_title.entry(title).or_default().push(product);
         }
     }
@@ -57,12 +67,20 @@ impl Products {
         }
     }
 
+    /// The colourway of the product `key` that has a variant with these `options`.
+    pub(crate) fn find_variant(&self, key: &str, options: &[&str]) -> Option<(&ItemId, &KnownItem)> {
+        let ids = options.iter().map(|option| format!("{key}:{option}")).chain([key.to_owned()]);
+        let is_an_option = |colour: &String| options.iter().any(|option| normalise(option) == *colour);
+        ids.filter_map(|id| self.by_id.get_key_value(id.as_str()))
+            .find(|(_, item)| item.colour.as_ref().is_none_or(is_an_option))
+    }
+
     /// An item's id also counts as its SKU.
     fn find_by_sku(&self, sku: &str) -> Option<&ItemId> {
         let sku = sku.trim_start_matches('\'');
         match self.by_sku.get(sku) {
             Some(owner) => owner.as_ref(),
-            None => self.ids.get(sku),
+            None => self.by_id.get_key_value(sku).map(|(id, _)| id),
         }
     }
 
