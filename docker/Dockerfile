@@ -1,6 +1,7 @@
 # docker build --file docker/Dockerfile --tag goeswith .
 
 FROM rust:1.100-bookworm AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends cmake
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked && strip -o /goeswith target/release/goeswith && mkdir /data

@@ -5,7 +5,7 @@ FROM rust:1.100-bookworm AS rust
 
 FROM nvidia/cuda:13.0.1-cudnn-devel-ubuntu24.04 AS build
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates make perl \
+    && apt-get install --yes --no-install-recommends ca-certificates cmake make perl \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=rust /usr/local/cargo /usr/local/cargo
 COPY --from=rust /usr/local/rustup /usr/local/rustup

@@ -28,6 +28,8 @@ pub struct FeedVersion {
     pub etag: Option<String>,
     pub last_modified: Option<String>,
     pub content_hash: String,
+    /// Of the handles in a feed that comes in pages.
+    pub listing_hash: String,
 }
 
 impl Catalog {

@@ -68,7 +68,7 @@ impl Files {
         for (ours, theirs) in &self.columns {
             ensure!(files.iter().any(|(_, file)| file.has_renamed(ours)), "--column: no file has a column {theirs:?}");
         }
-        files.sort_by_key(|(_, file)| file.contents().needs_known_items());
+        files.sort_by_key(|(_, file)| file.contents().refers_to_items());
         Ok(OpenFiles { files, rules, are_local: self.download_name.is_none() })
     }
 }
@@ -84,6 +84,7 @@ impl OpenFiles<'_> {
         mut handle: impl AsyncFnMut(Batch) -> anyhow::Result<BatchOutcome>,
     ) -> anyhow::Result<usize> {
         let needs_items = self.files.iter().any(|(_, file)| file.contents().needs_known_items());
+        let has_references = self.files.iter().any(|(_, file)| file.contents().refers_to_items());
         let mut known = KnownItems::default();
         if let Some(catalog) = catalog {
             known.pairings = catalog.outfit_ids_with_prefix(PAIRING_PREFIX).await?;
@@ -109,7 +110,7 @@ impl OpenFiles<'_> {
                 self.rules.apply(&mut batch.events);
                 for Accepted { event, .. } in batch.events.iter().flatten() {
                     reporter.report(Notice::Read(event));
-                    if needs_items && let Event::ItemUpsert(item) = event {
+                    if has_references && let Event::ItemUpsert(item) = event {
                         known.add(&item.id, item.attributes.as_ref().unwrap_or(&Attributes::new()));
                     }
                 }
@@ -158,7 +159,7 @@ impl<'a> Batch<'a> {
                 Entry::Note(note) => reporter.report(Notice::Note(&note)),
                 Entry::LeftOut { what, count } => reporter.report(Notice::LeftOut { file, what, count }),
                 Entry::Event { received, listed } => {
-                    self.has_unreadable_rows |= contents == Contents::Items && received.is_err() && listed.is_none();
+                    self.has_unreadable_rows |= contents.lists_items() && received.is_err() && listed.is_none();
                     self.listed.extend(listed.and_then(|id| ItemId::new(id).ok()));
                     self.events.push(received);
                 }

@@ -8,7 +8,7 @@ use goeswith_feeds::CategoryRules;
 
 use super::destination::Destination;
 use super::files::{Batch, Files, OpenFiles};
-use super::listing::{Listings, default_feed_name, is_pipe};
+use super::listing::{Listing, Listings, default_feed_name, is_pipe};
 use super::removal;
 use super::report::{Notice, Reporter};
 use crate::catalog::Catalog;
@@ -26,6 +26,8 @@ pub struct Import {
     pub feed_name: Option<String>,
     /// Whether the files list all of their feeds' items, so that the others are to be removed.
     pub full: bool,
+    /// The only feeds whose listing keeps an item from being removed. By default, all.
+    pub keeping_feeds: Option<Vec<String>>,
     /// Whether to remove more than a fifth of a feed without asking.
     pub assume_yes: bool,
     pub dry_run: bool,
@@ -80,15 +82,16 @@ impl Import {
             Ok(self.destination.deliver(catalog, rules, batch.events, self.dry_run).await?)
         };
         let rejected = files.read(catalog, reporter, handle).await?;
+        let lists_items = |listing: &Listing| listing.has_unreadable_rows || !listing.items.is_empty();
+        ensure!(!self.full || listings.values().any(lists_items), "the files list no item, so nothing is removed");
         if let Some(catalog) = catalog {
             self.save_feeds(catalog, &mut listings).await?;
         }
-        if self.full {
-            listings.retain(|_, listing| listing.has_unreadable_rows || !listing.items.is_empty());
-            ensure!(!listings.is_empty(), "--full: the files list no item, so nothing is removed");
-            if let Some(catalog) = catalog {
-                self.remove_unlisted(catalog, rules, &listings, reporter).await?;
-            }
+        if self.full
+            && let Some(catalog) = catalog
+        {
+            listings.retain(|_, listing| lists_items(listing));
+            self.remove_unlisted(catalog, rules, &listings, reporter).await?;
         }
         Ok(rejected)
     }
@@ -143,7 +146,7 @@ impl Import {
         listings: &Listings,
         reporter: &mut dyn Reporter,
     ) -> anyhow::Result<()> {
-        let plans = removal::plan(catalog, &self.destination, listings, reporter).await?;
+        let plans = removal::plan(catalog, self, listings, reporter).await?;
         if self.dry_run {
             for plan in &plans {
                 plan.preview(reporter);

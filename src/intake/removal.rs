@@ -8,6 +8,7 @@ use goeswith_feeds::CategoryRules;
 use jiff::Timestamp;
 
 use super::destination::Destination;
+use super::import::Import;
 use super::listing::{Listings, exceeds_a_fifth};
 use super::report::{Notice, Reporter};
 use crate::catalog::Catalog;
@@ -27,7 +28,7 @@ pub struct RemovalPlan<'a> {
 /// Plans for every feed before anything is removed, since each plan relies on what the other feeds list.
 pub async fn plan<'a>(
     catalog: &Catalog,
-    destination: &Destination,
+    import: &Import,
     listings: &'a Listings,
     reporter: &mut dyn Reporter,
 ) -> anyhow::Result<Vec<RemovalPlan<'a>>> {
@@ -43,7 +44,7 @@ pub async fn plan<'a>(
         }
         match listing.time {
             Some(time) if !listing.has_unreadable_rows => {
-                plans.push(RemovalPlan::new(catalog, destination, feed, time, listings).await?);
+                plans.push(RemovalPlan::new(catalog, import, feed, time, listings).await?);
             }
             _ => bail!("{feed}: nothing is removed while a row is too broken to tell which item it lists"),
         }
@@ -54,13 +55,13 @@ pub async fn plan<'a>(
 impl<'a> RemovalPlan<'a> {
     async fn new(
         catalog: &Catalog,
-        destination: &Destination,
+        import: &Import,
         feed: &'a str,
         time: Timestamp,
         listings: &Listings,
     ) -> Result<Self> {
         let listing = &listings[feed];
-        let mut unlisted = destination.items_of(catalog, feed).await?;
+        let mut unlisted = import.destination.items_of(catalog, feed).await?;
         if let Some(legacy_name) = &listing.legacy_name {
             // A dry run has left them under that name.
             unlisted.extend(catalog.feed_items(legacy_name).await?);
@@ -69,7 +70,8 @@ impl<'a> RemovalPlan<'a> {
 
         let mut in_other_imports = HashMap::new();
         for (item, other) in catalog.listings_of(&unlisted).await? {
-            if !listings.contains_key(&other) && Some(&other) != listing.legacy_name.as_ref() {
+            let may_keep = import.keeping_feeds.as_ref().is_none_or(|feeds| feeds.contains(&other));
+            if may_keep && !listings.contains_key(&other) && Some(&other) != listing.legacy_name.as_ref() {
                 in_other_imports.insert(item, other);
             }
         }

@@ -44,7 +44,7 @@ async fn orders_join_by_sku_or_title_and_a_dry_run_changes_nothing() {
     setup.run(&["import", &products]).await.unwrap();
     write(&site, "orders.csv", format!("{ORDERS},customer@example.com,,Chelsea,\n"));
     let said = setup.run(&["import", &orders]).await.unwrap_err();
-    assert!(said.contains("line 4: \"Gift wrap\" is left out") && said.contains("of one item: 2"), "{said}");
+    assert!(said.contains("line 4: \"Gift wrap\" is left out") && said.contains("cancelled orders: 1"), "{said}");
     let outfits = site.catalog.outfits().await.unwrap().into_iter().map(|outfit| outfit.items);
     assert_eq!(Vec::from_iter(outfits), [["chelsea", "linen:Red"].map(id), ["chelsea", "linen:Sky Blue"].map(id)]);
     assert_eq!(site.catalog.rejects(i64::MAX, 9).await.unwrap()[0].excerpt, "", "no customer is kept");

@@ -1,7 +1,11 @@
 //! The daemon and `publish` with Kafka.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use axum::http::{HeaderMap, StatusCode};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use goeswith::catalog::Position;
 use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
 use rdkafka::message::Headers;
@@ -16,7 +20,7 @@ use sqlx::{Connection, SqliteConnection};
 use crate::api::photo_host;
 use crate::support::daemon::{Setup, program};
 use crate::support::topic::Topic;
-use crate::support::{Site, eventually, service, skip};
+use crate::support::{Site, eventually, serve, service, skip};
 
 #[tokio::test]
 async fn every_compression_a_tombstone_and_a_bad_record_are_taken_in_once() {
@@ -218,6 +222,80 @@ async fn tls_and_scram_work_and_a_wrong_password_is_explained_but_not_shown() {
     std::fs::write(&file, outfit("secure")).unwrap();
     setup.run(&["publish", file.to_str().unwrap()]).await.unwrap();
     setup.serve().await.status_when(|status| status["outfits"] == 1).await;
+}
+
+/// Gives the client `goeswith` unsigned tokens that last four seconds, and counts them.
+async fn token_server(issued: Arc<AtomicUsize>) -> String {
+    let issue = async move |headers: HeaderMap, form: String| {
+        let login = format!("Basic {}", BASE64_STANDARD.encode("goeswith:testing"));
+        if headers["authorization"] != login || !form.contains("grant_type=client_credentials") {
+            return Err(StatusCode::UNAUTHORIZED);
+        }
+        issued.fetch_add(1, Ordering::Relaxed);
+        let now = jiff::Timestamp::now().as_second();
+        let parts = [json!({"alg": "none"}), json!({"sub": "goeswith", "iat": now - 1, "exp": now + 4})];
+        let [header, claims] = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+        Ok(axum::Json(json!({"access_token": format!("{header}.{claims}."), "token_type": "Bearer"})))
+    };
+    format!("http://{}/token", serve(axum::Router::new().route("/token", axum::routing::post(issue))).await)
+}
+
+#[tokio::test]
+async fn oauth_tokens_are_fetched_and_renewed_and_a_wrong_secret_is_explained_but_not_shown() {
+    let Some((brokers, authority)) = service("TEST_KAFKA_SCRAM_BROKERS").zip(service("TEST_KAFKA_CA")) else { return };
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let issued = Arc::new(AtomicUsize::new(0));
+    let properties = [
+        ("security.protocol", "SASL_SSL"),
+        ("sasl.mechanism", "OAUTHBEARER"),
+        ("sasl.oauthbearer.method", "oidc"),
+        ("sasl.oauthbearer.client.id", "goeswith"),
+        ("sasl.oauthbearer.token.endpoint.url", &token_server(issued.clone()).await),
+        ("ssl.ca.location", &authority),
+    ];
+    let with = |setup: Setup, (key, value)| setup.with(&format!("kafka.properties.{key}"), value);
+    let setup = properties.into_iter().fold(topic.setup(folder.path()).with("kafka.brokers", brokers), with);
+
+    let secret = "kafka.properties.sasl.oauthbearer.client.secret";
+    let refusal = setup.clone().with(secret, "hunter2").run(&["check"]).await.unwrap_err();
+    assert!(
+        refusal.contains("FAILED  Kafka") && refusal.contains("token") && !refusal.contains("hunter2"),
+        "{refusal}"
+    );
+
+    let setup = setup.with(secret, "testing");
+    let file = folder.path().join("events.jsonl");
+    std::fs::write(&file, outfit("first")).unwrap();
+    setup.run(&["publish", file.to_str().unwrap()]).await.unwrap();
+    let daemon = setup.serve().await;
+    daemon.status_when(|status| status["outfits"] == 1).await;
+    let so_far = issued.load(Ordering::Relaxed);
+    eventually(async || (issued.load(Ordering::Relaxed) >= so_far + 2).then_some(()).ok_or_else(|| daemon.log())).await;
+    topic.send("none", "key", Some(&outfit("after the first token has expired"))).await;
+    daemon.status_when(|status| status["outfits"] == 2).await;
+}
+
+#[tokio::test]
+async fn a_full_publication_removes_what_the_feed_has_dropped_with_a_catalog_of_its_own() {
+    let topic = Topic::new();
+    let folder = tempfile::tempdir().unwrap();
+    let daemon = topic.setup(&folder.path().join("daemon")).serve().await;
+    let publisher = topic.setup(&folder.path().join("publisher"));
+    let file = folder.path().join("feed.csv");
+    let publish = async |ids, flags: &[&str]| {
+        std::fs::write(&file, crate::imports::table(ids)).unwrap();
+        publisher.run(&[&["publish", file.to_str().unwrap()], flags].concat()).await
+    };
+    publish("abcde", &[]).await.unwrap();
+    assert!(publish("abcd", &["--full", "--dry-run"]).await.unwrap().contains("would be removed"));
+    assert!(publish("abcd", &["--full"]).await.unwrap().contains("1 removed"));
+    assert!(publish("ab", &["--full"]).await.unwrap_err().contains("2 of its 4 items"));
+    assert!(publish("ab", &["--full", "--yes"]).await.unwrap().contains("2 removed"));
+    let accepted = "goeswith_events_total{source=\"kafka\",outcome=\"accepted\"}";
+    eventually(async || (daemon.metric(accepted).await == 16.0).then_some(()).ok_or_else(|| daemon.log())).await;
+    let (_, listed) = daemon.get("/v1/items").await;
+    assert_eq!(Vec::from_iter(listed["items"].as_array().unwrap().iter().map(|item| &item["id"])), ["a", "b"]);
 }
 
 #[tokio::test]

@@ -178,7 +178,41 @@ async fn debeziums_placeholders_change_nothing_and_its_other_defaults_are_named(
     let reasons =
         Vec::from_iter(listed["rejects"].as_array().unwrap().iter().map(|reject| reject["reason"].to_string()));
     assert!(
-        matches!(&reasons[..], [delete, price] if delete.contains("REPLICA IDENTITY") && price.contains("decimal.handling.mode")),
+        matches!(&reasons[..], [delete, price] if delete.contains("REPLICA IDENTITY") && price.contains("scales")),
         "{reasons:?}"
     );
+}
+
+/// The records are Debezium 3.7's own, for a PostgreSQL table with a row that is updated and one that is deleted.
+#[tokio::test]
+async fn debezium_with_its_default_settings_needs_only_the_columns_names() {
+    for (records, scale) in
+        [(include_str!("../records/debezium-with-schemas.jsonl"), ""), (include_str!("../records/debezium.jsonl"), "2")]
+    {
+        let topic = Topic::new();
+        let folder = tempfile::tempdir().unwrap();
+        let mapping = [
+            ("topic", &*topic.name),
+            ("envelope", "debezium"),
+            ("id", "/sku"),
+            ("image", "/photo_url"),
+            ("attributes.title", "/name"),
+            ("attributes.price", "/price"),
+            ("attributes.weight", "/weight"),
+            ("attributes.in_stock", "/stock"),
+            ("scales.price", scale),
+        ];
+        let with = |setup: Setup, (key, value)| setup.with(&format!("kafka.mappings.products.{key}"), value);
+        let setup = mapping.into_iter().fold(topic.setup(folder.path()), with);
+        for record in records.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+            let value = (!record["value"].is_null()).then(|| record["value"].to_string());
+            topic.send("none", &record["key"].to_string(), value.as_deref()).await;
+        }
+        let daemon = setup.with("http.attributes", "title,price,weight,in_stock").serve().await;
+        let accepted = "goeswith_events_total{source=\"kafka\",outcome=\"accepted\"}";
+        eventually(async || (daemon.metric(accepted).await == 5.0).then_some(()).ok_or_else(|| daemon.log())).await;
+        let expected = json!({"title": "Chelsea boots", "price": 79.9, "weight": 1.25, "in_stock": false});
+        assert_eq!(daemon.get("/v1/items/boot").await.1["attributes"], expected);
+        assert_eq!(daemon.get("/v1/items/gone").await.0, 404);
+    }
 }

@@ -55,7 +55,8 @@ async fn the_alerts_the_dashboard_and_the_manual_name_only_metrics_that_exist() 
     let topic = Topic::new();
     let folder = tempfile::tempdir().unwrap();
     let host = crate::api::photo_host().await;
-    let daemon = topic.setup(folder.path()).with("photos.hosts", &host).serve().await;
+    let setup = topic.setup(folder.path()).with("photos.hosts", &host);
+    let daemon = setup.with("feeds.shop.url", format!("http://{host}/feed")).serve().await;
     let item = |image: &str| json!({"type": "item.upsert", "id": image, "category": "tops", "image": format!("http://{host}/{image}")});
     daemon.apply(json!([item("1"), item("page/html")])).await;
 

@@ -149,11 +149,11 @@ impl FeedFile {
         }
     }
 
-    /// Only [`Contents::Orders`] and [`Contents::Stock`] need the `known` items.
+    /// [`Contents::needs_known_items`] says whether it looks at the `known` items.
     pub fn entries(self, known: &KnownItems) -> Result<Entries> {
         let Self { truncation, layout, text, source, notes, .. } = self;
         let entries = match layout {
-            Layout::Document(document) => (document.read)(text, source)?,
+            Layout::Document(document) => (document.read)(text, source, known)?,
             Layout::Table(header) => {
                 let read = header.table_format.read;
                 read(Table { text, header, truncation }, source, known)?

@@ -22,6 +22,13 @@ pub(crate) struct KnownItem {
     pub is_never_sold_out: bool,
 }
 
+impl KnownItem {
+    /// An item with no colour stands for all of its product's.
+    pub fn has_colour(&self, colour: Option<&str>) -> bool {
+        self.colour.is_none() || self.colour == colour.map(normalise)
+    }
+}
+
 struct Product {
     id: ItemId,
     colour: Option<String>,
@@ -65,6 +72,10 @@ impl KnownItems {
             Some(id) => Ok(id),
             None => self.find_by_title(&normalise(title)),
         }
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Option<&KnownItem> {
+        self.by_id.get(id)
     }
 
     /// The colourway of the product `key` that has a variant with these `options`.

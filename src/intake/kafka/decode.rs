@@ -26,6 +26,10 @@ pub async fn value<'a>(registry: Option<&Registry>, bytes: &'a [u8], is_event: b
             && let Value::Object(fields) = &mut value
         {
             fields.retain(|_, field| !is_unused(field));
+            // In a patch, a null would remove the attribute.
+            if let Some(Value::Object(attributes)) = fields.get_mut("attributes") {
+                attributes.retain(|_, attribute| !attribute.is_null());
+            }
         }
         Ok(value.to_string().into_bytes().into())
     }))

@@ -1,6 +1,8 @@
 //! Fetches a feed into a temporary file, unless it has not changed.
 
-use std::io::Write;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -8,7 +10,6 @@ use goeswith_feeds::MAX_UNPACKED_BYTES;
 use reqwest::header::{ACCEPT_ENCODING, ETAG, HeaderMap, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED};
 use reqwest::{Response, StatusCode};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use tempfile::NamedTempFile;
 use tokio::time::{sleep, timeout};
 use url::Url;
@@ -23,7 +24,7 @@ const TIME_LIMIT: Duration = Duration::from_hours(1);
 const PAGE_SIZE: &str = "250";
 const MAX_PAGES: usize = 1000;
 const MAX_PAGE_BYTES: u64 = 64 << 20;
-/// For a request that the host turns away as one too many.
+/// For a request that the host turns away as one too many, and for pages that change as they are read.
 const MAX_ATTEMPTS: usize = 5;
 const USUAL_PAUSE: Duration = Duration::from_secs(10);
 
@@ -41,7 +42,7 @@ pub async fn download(
     let mut file = NamedTempFile::with_prefix("goeswith-feed-")?;
     let fetch = async {
         match feed.is_paged() {
-            true => all_pages(client, feed.parsed_url()?, &mut file).await.map(|()| Some(FeedVersion::default())),
+            true => steady_pages(client, feed.parsed_url()?, known, file.as_file_mut()).await.map(Some),
             false => if_modified(client, feed.parsed_url()?, known, &mut file).await,
         }
     };
@@ -75,15 +76,43 @@ async fn if_modified(
     Ok(Some(version))
 }
 
-/// Writes one page after another, up to and with the first that is empty.
-async fn all_pages(client: &GuardedClient, first: Url, file: &mut impl Write) -> anyhow::Result<()> {
+/// If a product is added or taken down while the pages are read, another may be on none of them. So a list that has
+/// changed is read until it is the same twice in a row.
+async fn steady_pages(
+    client: &GuardedClient,
+    url: Url,
+    known: &FeedVersion,
+    file: &mut File,
+) -> anyhow::Result<FeedVersion> {
+    let mut previous = known.listing_hash.clone();
+    for _ in 0..MAX_ATTEMPTS {
+        file.set_len(0)?;
+        file.rewind()?;
+        let listing_hash = all_pages(client, &url, file).await?;
+        if listing_hash == previous {
+            return Ok(FeedVersion { listing_hash, ..FeedVersion::default() });
+        }
+        previous = listing_hash;
+    }
+    bail!("its products changed each time that its pages were read")
+}
+
+/// Writes one page after another, up to and with the first that is empty. Returns a hash of the products' handles.
+async fn all_pages(client: &GuardedClient, first: &Url, file: &mut impl Write) -> anyhow::Result<String> {
     #[derive(Deserialize)]
     struct Page {
-        products: Vec<IgnoredAny>,
+        products: Vec<Product>,
     }
+    #[derive(Deserialize)]
+    struct Product {
+        #[serde(default)]
+        handle: String,
+    }
+    let mut handles = BTreeSet::new();
     let mut previous = Vec::new();
     let mut written = 0;
-    for number in 1..=MAX_PAGES {
+    for number in 1.. {
+        ensure!(number <= MAX_PAGES, "it has more than {MAX_PAGES} pages");
         let mut url = first.clone();
         let others = first.query_pairs().filter(|(name, _)| name != "limit" && name != "page");
         let paging = [("limit", PAGE_SIZE), ("page", &number.to_string())];
@@ -93,7 +122,7 @@ async fn all_pages(client: &GuardedClient, first: Url, file: &mut impl Write) ->
         fetch.await.with_context(|| format!("page {number}"))?;
         // A plain file of this name is the same for every page.
         if body == previous && number == 2 {
-            return Ok(());
+            break;
         }
         let page: Page =
             serde_json::from_slice(&body).with_context(|| format!("page {number} is not a list of products"))?;
@@ -101,11 +130,12 @@ async fn all_pages(client: &GuardedClient, first: Url, file: &mut impl Write) ->
         check_size(written, MAX_UNPACKED_BYTES)?;
         file.write_all(&body)?;
         if page.products.is_empty() {
-            return Ok(());
+            break;
         }
+        handles.extend(page.products.into_iter().map(|product| product.handle));
         previous = body;
     }
-    bail!("it has more than {MAX_PAGES} pages")
+    Ok(blake3::hash(&serde_json::to_vec(&handles)?).to_string())
 }
 
 async fn get(client: &GuardedClient, url: Url, headers: HeaderMap) -> anyhow::Result<Response> {

@@ -18,6 +18,8 @@ pub struct ScheduledFeed {
     pub settings: FeedSettings,
     /// It changes with anything that could make the same bytes give other events.
     pub fingerprint: String,
+    /// A file that was imported once says nothing of what is still sold, so only these keep an item.
+    all_scheduled: Vec<String>,
     rules: CategoryRules,
     client: GuardedClient,
 }
@@ -39,6 +41,7 @@ impl ScheduledFeed {
             name: name.to_owned(),
             settings,
             fingerprint: blake3::hash(inputs.to_string().as_bytes()).to_string(),
+            all_scheduled: all.feeds.keys().cloned().collect(),
             rules: all.categories.clone(),
             client: GuardedClient::new(&all.photos)?,
         })
@@ -92,7 +95,9 @@ impl ScheduledFeed {
             state.as_of = files.as_of;
             let Overrides { assume_yes, dry_run, .. } = overrides;
             let feed_name = Some(self.name.clone());
-            let import = Import { files, feed_name, full: true, assume_yes, dry_run, ..Import::default() };
+            let keeping_feeds = Some(self.all_scheduled.clone());
+            let import =
+                Import { files, feed_name, keeping_feeds, full: true, assume_yes, dry_run, ..Import::default() };
             rejected = import.run_on(Some(catalog), &self.rules, reporter).await?;
         }
         state.version = version;

@@ -53,10 +53,14 @@ impl Topic {
     }
 
     pub async fn send(&self, compression: &str, key: &str, value: Option<&str>) {
+        self.send_bytes(compression, key.as_bytes(), value.map(str::as_bytes)).await;
+    }
+
+    pub async fn send_bytes(&self, compression: &str, key: &[u8], value: Option<&[u8]>) {
         let mut config = ClientConfig::new();
         let producer: FutureProducer =
             config.set("bootstrap.servers", &self.brokers).set("compression.type", compression).create().unwrap();
-        let record = FutureRecord::<str, str> { payload: value, ..FutureRecord::to(&self.name).key(key) };
+        let record = FutureRecord::<[u8], [u8]> { payload: value, ..FutureRecord::to(&self.name).key(key) };
         producer.send(record, Duration::from_secs(60)).await.unwrap();
     }
 }

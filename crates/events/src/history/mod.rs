@@ -176,7 +176,8 @@ impl ItemHistory {
         let mut is_contradicted = false;
         for_each_leaf(&sent, &mut |path, value| {
             let newer_patch = self.patches.get(path).filter(|patch| patch.0 > stamp).map(|patch| &patch.1);
-            let upserted = newer_upsert.and_then(|upsert| value_at(upsert, path));
+            let is_kept = |upsert: &Attributes| kept_by(upsert).any(|kept| attribute_path(kept) == path);
+            let upserted = newer_upsert.filter(|upsert| !is_kept(upsert)).and_then(|upsert| value_at(upsert, path));
             is_contradicted |= newer_patch.into_iter().chain(upserted).any(|newer| newer != value);
         });
         let is_upsert = matches!(accepted.event, Event::ItemUpsert(_));

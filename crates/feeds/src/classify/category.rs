@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::ItemText;
 use super::taxonomy::{self, Place, category_of_path, garment_of_listing};
+use super::wearer::names_only_a_wearer;
 use crate::CategoryRules;
 
 /// As a product type, each of these may also be something that is not worn.
 const AMBIGUOUS_TYPES: [&str; 8] = ["pump", "pumps", "slide", "slides", "pendant", "pendants", "tank", "tanks"];
-/// These say too little, or are a garment in one language and another in the next.
-const USELESS_TYPES: [&str; 8] =
-    ["robe", "robes", "uncategorized", "uncategorised", "default", "clothing", "apparel", "apparel & accessories"];
+/// Words that say too little, or are a garment in one language and another in the next.
+const USELESS_TYPES: &str = "robe robes uncategorized uncategorised default clothing apparel and new in arrivals sale \
+    nouveautés soldes vêtements neu neuheiten bekleidung novedades rebajas ropa novità saldi abbigliamento";
 
 #[derive(Clone)]
 pub struct Inferred {
@@ -52,7 +53,7 @@ impl ItemText<'_> {
         let mut places = self.taxonomy.iter().map(|text| taxonomy::place(text));
         let place = places.find(|&place| place != Place::Broad).unwrap_or(Place::Broad);
         let by_type = self.product_type.and_then(|path| category_of_path(path, garment));
-        let by_plain_type = by_type.filter(|_| !self.has_ambiguous_type());
+        let by_plain_type = by_type.filter(|_| self.product_type.is_some_and(is_plain));
         match (by_plain_type, place) {
             // The shop contradicts itself.
             (Some(_), Place::NotWorn) => None,
@@ -61,17 +62,13 @@ impl ItemText<'_> {
                 Some(Inferred::new(category, CategorySource::Rule))
             }
             (None, Place::Doubtful) => self.by_own_type(),
-            (None, Place::Broad) => {
-                let by_collections = self.by_collections().map(|found| Inferred::new(found, CategorySource::Rule));
-                by_collections.or_else(|| self.guess(by_type)).or_else(|| self.by_own_type())
-            }
+            (None, Place::Broad) => match self.by_collections() {
+                Some(category) if self.collections.iter().any(|path| ends_in_garment(path)) => {
+                    Some(Inferred::new(category, CategorySource::Rule))
+                }
+                by_upper_level => self.guess(by_type.or(by_upper_level)).or_else(|| self.by_own_type()),
+            },
         }
-    }
-
-    fn has_ambiguous_type(&self) -> bool {
-        let words = normalised_words(self.product_type.unwrap_or_default());
-        !self.product_type.unwrap_or_default().contains('>')
-            && words.last().is_some_and(|last| AMBIGUOUS_TYPES.contains(&last.as_str()))
     }
 
     /// Only if all that name a category name the same.
@@ -81,13 +78,13 @@ impl ItemText<'_> {
         categories.all(|other| other == first).then_some(first)
     }
 
-    fn guess(&self, by_type: Option<&'static str>) -> Option<Inferred> {
+    fn guess(&self, by_path: Option<&'static str>) -> Option<Inferred> {
         let title = title_without(self.title, self.brand.iter().chain(&self.colours).copied());
         let mut names = self.product_type.into_iter().chain([title.as_str()]);
         if names.any(|name| kind(name) == Some(Kind::NOT_APPAREL)) {
             return None;
         }
-        let category = by_type.or_else(|| garment(&title)).or_else(|| self.own_tags().find_map(garment_of_listing))?;
+        let category = garment(&title).or(by_path).or_else(|| self.own_tags().find_map(garment_of_listing))?;
         Some(Inferred::new(category, CategorySource::Title))
     }
 
@@ -107,10 +104,28 @@ impl ItemText<'_> {
     }
 }
 
-/// The last level of a path, unless it is only a number.
+/// "Dresses > Midi" may be dresses, but "Dresses > Accessories" are not.
+fn ends_in_garment(path: &str) -> bool {
+    path.rsplit('>').next().and_then(|level| category_of_path(level, garment_of_listing)).is_some()
+}
+
+/// Whether a product type that has a word for a garment leaves no doubt.
+fn is_plain(product_type: &str) -> bool {
+    let (upper, last) = product_type.rsplit_once('>').unwrap_or(("", product_type));
+    let is_ambiguous = normalised_words(last).last().is_some_and(|word| AMBIGUOUS_TYPES.contains(&word.as_str()));
+    category_of_path(last, garment).is_some() && (!is_ambiguous || category_of_path(upper, garment).is_some())
+}
+
+/// The last level of a path, unless it does not say what the item is.
 fn own_name(path: &str) -> Option<String> {
     let name = path.rsplit('>').next()?.trim().to_lowercase();
-    (name.contains(char::is_alphabetic) && !USELESS_TYPES.contains(&name.as_str())).then_some(name)
+    let is_telling = |word: &String| {
+        word.len() > 1
+            && word.contains(char::is_alphabetic)
+            && !USELESS_TYPES.split(' ').any(|useless| useless == word)
+            && !names_only_a_wearer(word)
+    };
+    normalised_words(&name).iter().any(is_telling).then_some(name)
 }
 
 #[cfg(test)]
@@ -144,6 +159,12 @@ mod tests {
             ("Dresses & Skirts", "", "Aurora", ""),
             ("Coats & Jackets", "", "", "outerwear by rule"),
             ("Breast pumps", "", "Double pumps", "breast pumps by given"),
+            ("Outdoor > Slides", "1253", "Tobogán", ""),
+            ("Shoes > Pumps", "", "", "shoes by rule"),
+            ("", "Salud y belleza > Salud", "Termómetro Cape", ""),
+            ("Dresses > Accessories", "", "Leather belt", "accessories by title"),
+            ("Dresses > Midi", "", "Aurora", "dresses by title"),
+            ("Nouveautés femme", "", "Aurora", ""),
             ("Hosen", "", "Marlene", "hosen by given"),
         ] {
             let product_type = Some(product_type).filter(|name| !name.is_empty());

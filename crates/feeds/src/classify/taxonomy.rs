@@ -27,9 +27,13 @@ const NOT_WORN: [&str; 18] = [
 ];
 /// Under those, the few things that are worn or carried all the same.
 const EXCEPTIONS: [&str; 6] = ["umbrellas", "eyeglasses", "glasses", "sunglasses", "watches", "clothing"];
-/// Those with gloves and shoes, but also with boxing rings and punching bags.
-const MIXED: [&str; 5] =
-    ["business and industrial", "mature", "religious and ceremonial", "sporting goods", "vehicles and parts"];
+/// Those with gloves and shoes, but also with boxing rings and punching bags. With them are the translations of those
+/// above, whose exceptions would go unnoticed.
+const DOUBTFUL: &str = "business and industrial,mature,religious and ceremonial,sporting goods,vehicles and parts,\
+    salud y belleza,bebés y niños pequeños,juegos y juguetes,juguetes y juegos,casa y jardín,mobiliario,electrónica,\
+    santé et beauté,bébés et tout petits,jeux et jouets,maison et jardin,meubles,appareils électroniques,\
+    gesundheit and schönheit,baby and kleinkind,spielzeuge and spiele,heim and garten,möbel,elektronik,\
+    salute e bellezza,neonati e bambini,giochi e giocattoli,casa e giardino,arredamento,elettronica";
 
 /// What a place in a standard taxonomy says of an item.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +66,7 @@ pub fn place(text: &str) -> Place {
         // Baby shops file their clothes under the top level alone.
         return if below.is_empty() || is_exception { Place::Doubtful } else { Place::NotWorn };
     }
-    if MIXED.contains(&top.as_str()) {
+    if DOUBTFUL.split(',').any(|name| name == top) {
         return Place::Doubtful;
     }
     let levels = if top == "luggage and bags" && !below.is_empty() { below } else { text };

@@ -33,9 +33,11 @@ const WORDS: [(Clues, &str, &str); 7] = [
            masculina caballero uomo uomini maschile homem heren mannen mannelijk męski męska męskie mężczyzna herre mænd \
            miehet miesten pánské", "man mann herr manner him"),
     (UNISEX, "unisex unisexe unissexo unissex uniseks", "mixte"),
-    (CHILDREN, "kids children childrens kidswear toddler toddlers infant infants newborn babies kinder neugeborene enfant \
+    (CHILDREN, "kids children childrens kidswear toddler toddlers infant infants newborn kinder neugeborene enfant \
                 enfants bébé bébés bebé bebés niños infantil bambini neonato neonati criança crianças kinderen dzieci \
-                dziecięce dziecięcy dziecięca børn lapset lasten", "baby babys child kid kind bebe bebes barn youth"),
+                dziecięce dziecięcy dziecięca børn lapset lasten \
+                babygrow sleepsuit pelele ranita strampler babystrampler babybody grenouillère",
+               "baby babies babys child kid kind bebe bebes barn youth"),
     (GIRLS, "mädchen maedchen fille filles fillette niña niñas bambina bambine neonata menina meninas meisjes dziewczęce \
              dziewczęca dziewczęcy piger", "girl girls madchen nina ninas meisje"),
     (BOYS, "jungen garçon niño menino meninos jongens chłopięce chłopięca chłopięcy drenge",
@@ -52,6 +54,8 @@ const PREFIXES: [(Clues, &[&str]); 5] = [
 ];
 /// An ambiguous word counts after one of these, and in a tag such as `DEPT_BEBE`.
 const INTRODUCTIONS: [&str; 10] = ["for", "für", "pour", "para", "per", "da", "voor", "dept", "department", "gender"];
+/// A tag with one of these says who gets the item, or who buys it.
+const GIFTS: [&str; 7] = ["gift", "geschenk", "cadeau", "regal", "kado", "prezent", "present"];
 const GENDER_FIELDS: [&str; 11] = [
     "gender",
     "geschlecht",
@@ -141,6 +145,11 @@ fn meaning(word: &str) -> Option<Meaning> {
     Some(Meaning { clues: *clues, is_ambiguous: false })
 }
 
+/// "Kinderjacke" says more.
+pub fn names_only_a_wearer(word: &str) -> bool {
+    MEANINGS.contains_key(word)
+}
+
 /// Whether the ambiguous word at `at` is about the wearer.
 fn is_meant(name: &str, words: &[String], at: usize) -> bool {
     let word = words[at].as_str();
@@ -150,6 +159,10 @@ fn is_meant(name: &str, words: &[String], at: usize) -> bool {
     }
     if at > 0 && INTRODUCTIONS.contains(&words[at - 1].as_str()) {
         return !matches!(word, "her" | "him");
+    }
+    // At the start, it is the brand.
+    if at > 0 && matches!(word, "bebe" | "bebes") {
+        return true;
     }
     if at == 0 && matches!(word, "girl" | "girls" | "boy" | "boys") {
         let is_possessive = name.trim_start().get(word.len()..).is_some_and(|rest| rest.starts_with(['\'', '’']));
@@ -162,7 +175,21 @@ fn is_meant(name: &str, words: &[String], at: usize) -> bool {
     is_for_a_baby || is_baby_and_gender(word, next) || (at > 0 && is_baby_and_gender(&words[at - 1], word))
 }
 
-/// Such as `3-6 meses`, `2-3y` or `4T`. A plain `6M` is also a width of shoe.
+/// Whether most are by age or by height. A `6M` counts only beside a plainer one, since it is also a width of shoe.
+fn are_childrens_sizes(sizes: &[&str]) -> bool {
+    let is_plain = |size: &str| is_size_by_age(size) || is_size_by_height(size);
+    let may_be_months = |size: &str| ["6m", "9m", "12m"].iter().any(|months| size.eq_ignore_ascii_case(months));
+    let fitting = sizes.iter().filter(|size| is_plain(size) || may_be_months(size)).count();
+    2 * fitting > sizes.len() && sizes.iter().any(|size| is_plain(size))
+}
+
+/// Such as `62/68`, in centimetres.
+fn is_size_by_height(size: &str) -> bool {
+    let heights = size.split_once(['/', '-']).and_then(|(low, high)| low.parse::<u32>().ok().zip(high.parse().ok()));
+    heights.is_some_and(|(low, high): (u32, u32)| (56..=158).contains(&low) && low % 6 == 2 && high == low + 6)
+}
+
+/// Such as `3-6 meses`, `18M`, `2-3y` or `4T`.
 fn is_size_by_age(size: &str) -> bool {
     let size = size.trim().to_lowercase();
     let Some(start_of_unit) = size.find(char::is_alphabetic) else { return false };
@@ -171,6 +198,7 @@ fn is_size_by_age(size: &str) -> bool {
     let Some(&first) = numbers.first() else { return false };
     let unit = unit.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
     match unit {
+        "m" if numbers.len() == 1 => matches!(first, 0 | 1 | 3 | 18 | 24),
         "m" => numbers.len() == 2 && first % 3 == 0 && first <= 24 && !figures.contains('.'),
         "t" => (2..=5).contains(&first),
         _ => MONTHS.contains(&unit) || (YEARS.contains(&unit) && first <= 16),
@@ -207,11 +235,17 @@ impl ItemText<'_> {
         let is_misleading = |brand: &&str| Clues::in_field(brand) != Clues::in_name(brand);
         let title = self.brand.filter(is_misleading).map(|brand| self.title.replacen(brand, " ", 1));
         let paths = self.product_type.iter().chain(&self.taxonomy).chain(&self.collections).copied();
-        let sources = [
-            Clues::in_all(self.own_tags()),
-            Clues::in_all(paths),
-            Clues::in_name(title.as_deref().unwrap_or(self.title)),
-        ];
+        let is_about_gifts =
+            |text: &str| normalised_words(text).iter().any(|word| GIFTS.iter().any(|gift| word.starts_with(gift)));
+        let by_tags = Clues::in_all(self.own_tags().filter(|tag| !is_about_gifts(tag)));
+        let by_paths = Clues::in_all(paths.filter(|path| !is_about_gifts(path)));
+        let title = title.as_deref().unwrap_or(self.title);
+        let filed_under = by_tags | by_paths;
+        // Under "Femme", a "chemise coupe garçon" is a woman's. A title of one word is a name, such as "Nina".
+        let is_filed_for_adults = filed_under.gender().is_some() && !filed_under.has(CHILDREN);
+        let is_a_name = MEANINGS.get(title.to_lowercase().as_str()).is_some_and(|meaning| meaning.is_ambiguous);
+        let by_title = if is_filed_for_adults || is_a_name { Clues::default() } else { Clues::in_name(title) };
+        let sources = [by_tags, by_paths, by_title];
         let stated = Clues::in_field(self.gender.unwrap_or_default());
         let gender = match self.gender {
             Some(gender) if Traits::is_known_gender(gender) => Some(gender),
@@ -237,8 +271,7 @@ impl ItemText<'_> {
         }
         let is_by_number =
             self.taxonomy.iter().filter_map(|text| taxonomy::number(text)).any(google_numbers::is_for_babies);
-        let is_by_size = 2 * self.sizes.iter().filter(|size| is_size_by_age(size)).count() > self.sizes.len();
-        (clues.has(CHILDREN) || is_by_number || is_by_size).then_some("kids")
+        (clues.has(CHILDREN) || is_by_number || are_childrens_sizes(&self.sizes)).then_some("kids")
     }
 }
 
@@ -272,6 +305,11 @@ mod tests {
             ("Baby girl romper", vec![], "female kids"),
             ("Comme des Garçons shirt", vec![], ""),
             ("Barn jacket", vec![], ""),
+            ("Pelele de algodón", vec![], "kids"),
+            ("Chaqueta bebe", vec![], "kids"),
+            ("Chemise coupe garçon", vec!["Femme"], "female"),
+            ("Herrenhemd", vec!["Geschenke für Frauen", "Gifts for kids"], "male"),
+            ("Nina", vec![], ""),
         ] {
             assert_eq!(wearer(ItemText { title, tags, ..ItemText::default() }), expected, "{title}");
         }
@@ -293,11 +331,11 @@ mod tests {
 
     #[test]
     fn sizes_by_age_are_a_childs() {
-        for size in ["3-6 meses", "0/3M", "2-3y", "4 ans", "18 Monate", "3T"] {
-            assert!(is_size_by_age(size), "{size}");
+        for sizes in ["3-6 meses", "0/3M", "2-3y", "4 ans", "18 Monate", "3T", "6M,12M,18M", "62/68"] {
+            assert!(are_childrens_sizes(&Vec::from_iter(sizes.split(','))), "{sizes}");
         }
-        for size in ["M", "6M", "6.5 M", "8-9 M", "38", "32T", "2XL"] {
-            assert!(!is_size_by_age(size), "{size}");
+        for sizes in ["M", "6M,9M", "6.5 M", "8-9 M", "38", "32T", "2XL", "36/38", "S,M,4 ans"] {
+            assert!(!are_childrens_sizes(&Vec::from_iter(sizes.split(','))), "{sizes}");
         }
     }
 }

@@ -23,7 +23,7 @@ pub const FORMAT: Format = Format {
     }),
     document: Some(DocumentFormat {
         detect: |_, start| Ok(start.starts_with(b"<")),
-        read: |text, source| Ok(source.one_item_per_record(xml::records(BufReader::new(text)), item)),
+        read: |text, source, _| Ok(source.one_item_per_record(xml::records(BufReader::new(text)), item)),
     }),
 };
 

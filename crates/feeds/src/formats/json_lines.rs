@@ -8,7 +8,7 @@ use goeswith_events::{Event, MAX_EVENT_BYTES};
 use super::{Contents, DocumentFormat, Format};
 use crate::file::Text;
 use crate::source::Source;
-use crate::{Entries, Entry, Error, Result, receive};
+use crate::{Entries, Entry, Error, KnownItems, Result, receive};
 
 pub const FORMAT: Format =
     Format { name: "events", contents: Contents::Items, table: None, document: Some(DocumentFormat { detect, read }) };
@@ -28,7 +28,7 @@ fn detect(path: &Path, start: &[u8]) -> Result<bool> {
     Ok(true)
 }
 
-fn read(text: Text, source: Source) -> Result<Entries> {
+fn read(text: Text, source: Source, _: &KnownItems) -> Result<Entries> {
     let mut text = BufReader::new(text);
     let lines = std::iter::from_fn(move || next_line(&mut text).transpose());
     Ok(Box::new((1..).zip(lines).filter_map(move |(number, line)| match line {

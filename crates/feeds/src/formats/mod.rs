@@ -46,6 +46,8 @@ pub struct Format {
 pub enum Contents {
     /// Items, or events of any kind.
     Items,
+    /// Items whose ids depend on those that the catalog has.
+    ShopifyProducts,
     /// Outfits, which name their items by id.
     Outfits,
     /// Orders, which name their items by SKU or title.
@@ -55,8 +57,16 @@ pub enum Contents {
 }
 
 impl Contents {
-    /// Such files are read last, once the [`KnownItems`] are complete.
+    pub fn lists_items(self) -> bool {
+        matches!(self, Self::Items | Self::ShopifyProducts)
+    }
+
     pub fn needs_known_items(self) -> bool {
+        self.refers_to_items() || self == Self::ShopifyProducts
+    }
+
+    /// Such files are read last, once the [`KnownItems`] are complete.
+    pub fn refers_to_items(self) -> bool {
         matches!(self, Self::Orders | Self::Stock)
     }
 }
@@ -85,5 +95,5 @@ pub struct DocumentFormat {
     ///
     /// An error means that it is meant to be, but cannot be read.
     pub detect: fn(&Path, &[u8]) -> Result<bool>,
-    pub read: fn(Text, Source) -> Result<Entries>,
+    pub read: fn(Text, Source, &KnownItems) -> Result<Entries>,
 }

@@ -27,6 +27,7 @@ pub struct Shared<'a> {
     pub wearer: Wearer,
     pub group: String,
     pub partly_known: &'static [&'static str],
+    pub only_guessed: &'static [&'static str],
     pub source: &'a Source,
 }
 
@@ -130,6 +131,7 @@ impl Colourway<'_> {
         let mut keep = Vec::from_iter(shared.partly_known.iter().copied().filter(|name| !is_given(name)));
         keep.extend(shop.currency.is_none().then_some("currency"));
         keep.extend(shop.url.is_none().then_some("url"));
+        keep.extend(shared.only_guessed);
         // `size` lists the sizes in stock. Without quantities, the sizes that the catalog has are the better guess.
         keep.extend(is_stock_unknown.then_some("size"));
 

@@ -53,7 +53,8 @@ fn split_off_colour(product: &Product) -> Option<(Vec<String>, Vec<String>)> {
         None => colour_in_title(&product.title).or_else(|| colour_in_handle(product.handle.as_deref()?, &title))?,
     };
     title.retain(|word| !colour.contains(word) && word != "in");
-    (!title.is_empty()).then_some((title, colour))
+    let brand = words(product.brand.as_deref().unwrap_or_default());
+    title.iter().any(|word| !brand.contains(word)).then_some((title, colour))
 }
 
 /// As in "Linen shirt - Dark blue", "Linen shirt in blue" or "Linen shirt blue".

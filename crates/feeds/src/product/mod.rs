@@ -5,7 +5,7 @@ mod groups;
 mod options;
 mod pairings;
 
-pub use self::options::{Options, is_colour_option, is_size_option};
+pub use self::options::{Options, is_colour_option, is_size_option, place_of};
 pub use self::pairings::PAIRING_PREFIX;
 use crate::classify::{ItemText, Wearer};
 use crate::source::Source;
@@ -139,11 +139,13 @@ pub struct Export {
     pub entries: Vec<Entry>,
     /// The attributes that the shop's other files may give and this one may lack. Where it does, they are kept.
     pub partly_known: &'static [&'static str],
+    /// Those that the other files may state and this one can only hint at. They are always kept.
+    pub only_guessed: &'static [&'static str],
 }
 
 impl Export {
     pub fn into_entries(self, source: Source, known: &KnownItems) -> Entries {
-        let Self { mut products, mut entries, partly_known } = self;
+        let Self { mut products, mut entries, partly_known, only_guessed } = self;
         let unseen = products.extract_if(.., |product| !product.is_active && !product.has_photo()).count();
         entries.extend(Entry::left_out("drafts and archived products with no photo", unseen));
         for product in products.iter_mut().filter(|product| product.variants.is_empty()) {
@@ -159,7 +161,7 @@ impl Export {
         let pairings = pairings::entries(&products, &source, known);
         let items = products.into_iter().zip(wearers).zip(groups).flat_map(move |((product, wearer), group)| {
             let category = product.text().category(&source.rules);
-            let shared = colourway::Shared { category, wearer, group, partly_known, source: &source };
+            let shared = colourway::Shared { category, wearer, group, partly_known, only_guessed, source: &source };
             Vec::from_iter(product.colourways().iter().map(|colourway| colourway.entry(&shared)))
         });
         Box::new(entries.into_iter().chain(items).chain(pairings).map(Ok))

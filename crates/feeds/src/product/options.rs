@@ -27,13 +27,18 @@ pub fn is_size_option(name: &str) -> bool {
     has_word(name, SIZE, &["größe", "grösse", "maat", "storlek"]) && !is_age_field(name)
 }
 
+/// Of several that fit, the shortest name counts: "Size" before "Model wears size".
+pub fn place_of<'a>(names: impl Iterator<Item = &'a str>, is_wanted: fn(&str) -> bool) -> Option<usize> {
+    names.enumerate().filter(|(_, name)| is_wanted(name)).min_by_key(|(_, name)| name.len()).map(|(at, _)| at)
+}
+
 /// Options or attributes, each with its name and its values.
 #[derive(Default)]
 pub struct Options<'a>(pub Vec<(&'a str, Vec<String>)>);
 
 impl Options<'_> {
     fn values(&self, is_wanted: fn(&str) -> bool) -> &[String] {
-        self.0.iter().find(|(name, _)| is_wanted(name)).map_or(&[], |(_, values)| values)
+        place_of(self.0.iter().map(|(name, _)| *name), is_wanted).map_or(&[], |at| &self.0[at].1)
     }
 
     /// `None` also for several, since they then have no photos or stock of their own.

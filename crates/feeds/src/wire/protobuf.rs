@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ::base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
 use prost_reflect::prost::encoding::decode_varint;
+use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{
     DynamicMessage, FileDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage, SerializeOptions,
 };
@@ -44,7 +47,11 @@ const BUILT_IN: [(&str, &str); 6] = [
     ),
 ];
 
-pub struct Schema(FileDescriptor);
+pub struct Schema {
+    file: FileDescriptor,
+    /// Whether the registry's schema lists a message for each map's entries, which the indexes then count.
+    lists_map_entries: bool,
+}
 
 /// By their names.
 struct Sources(BTreeMap<String, String>);
@@ -52,21 +59,33 @@ struct Sources(BTreeMap<String, String>);
 impl FileResolver for Sources {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         match self.0.get(name) {
-            Some(text) if !name.starts_with("google/protobuf/") => File::from_source(name, text),
+            Some(text) if !name.starts_with("google/protobuf/") => match compiled(text) {
+                Some(file) => {
+                    Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file }))
+                }
+                None => File::from_source(name, text),
+            },
             _ => GoogleFileResolver::new().open_file(name),
         }
     }
 }
 
+/// Clients other than Java's register a schema in its compiled form, in base64. Some registries give it back so.
+fn compiled(text: &str) -> Option<FileDescriptorProto> {
+    FileDescriptorProto::decode(BASE64_STANDARD.decode(text).ok()?.as_slice()).ok()
+}
+
 impl Schema {
     pub fn parse(text: String, mut sources: BTreeMap<String, String>) -> Result<Self, String> {
+        let lists_map_entries = text.contains("map_entry") || compiled(&text).is_some();
         sources.insert(MAIN_FILE.to_owned(), text);
         for (name, text) in BUILT_IN {
             sources.entry(name.to_owned()).or_insert_with(|| format!("syntax = \"proto3\"; {text}"));
         }
         let mut compiler = Compiler::with_file_resolver(Sources(sources));
         compiler.open_file(MAIN_FILE).map_err(|error| error.to_string())?;
-        Ok(Self(compiler.descriptor_pool().get_file_by_name(MAIN_FILE).expect("it has just been compiled")))
+        let file = compiler.descriptor_pool().get_file_by_name(MAIN_FILE).expect("it has just been compiled");
+        Ok(Self { file, lists_map_entries })
     }
 
     pub fn decode(&self, mut body: &[u8]) -> Result<Value, String> {
@@ -80,9 +99,10 @@ impl Schema {
         // They are zigzag numbers, and never negative.
         let mut next = || decode_varint(body).ok().filter(|zigzag| zigzag % 2 == 0).map(|zigzag| (zigzag / 2) as usize);
         let length = next()?;
-        let mut found = self.0.messages().nth(if length == 0 { 0 } else { next()? })?;
+        let mut found = self.file.messages().nth(if length == 0 { 0 } else { next()? })?;
         for _ in 1..length {
-            let child = found.child_messages().filter(|child| !child.is_map_entry()).nth(next()?)?;
+            let child =
+                found.child_messages().filter(|child| self.lists_map_entries || !child.is_map_entry()).nth(next()?)?;
             found = child;
         }
         Some(found)
@@ -140,4 +160,42 @@ fn plain(value: &Proto, kind: &Kind) -> Option<Value> {
             entries.iter().map(entry).collect::<Option<BTreeMap<_, _>>>()?.into_iter().collect()
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_schema_in_text_may_import_what_registries_have_built_in() {
+        let text = r#"syntax = "proto3";
+            import "confluent/meta.proto"; import "confluent/type/decimal.proto"; import "google/type/money.proto";
+            message Product {
+                confluent.type.Decimal cost = 1 [(confluent.field_meta) = { params: [{ key: "scale", value: "2" }] }];
+                google.type.Money price = 2;
+                int32 quantity = 3;
+                optional int32 reserved_for = 4;
+            }"#;
+        let schema = Schema::parse(text.to_owned(), BTreeMap::new()).unwrap();
+        let record = b"\0\x0a\x06\x0a\x02\x1f\x36\x18\x02\x12\x0d\x0a\x03EUR\x10\x05\x18\x80\xca\xb5\xee\x01";
+        let price = json!({"currency_code": "EUR", "units": 5, "nanos": 500_000_000, "amount": 5.5});
+        assert_eq!(schema.decode(record), Ok(json!({"cost": 79.9, "price": price, "quantity": 0})));
+        assert!(schema.decode(b"\x02\x02").unwrap_err().contains("no message"));
+
+        let compiled = BASE64_STANDARD.encode(schema.file.file_descriptor_proto().encode_to_vec());
+        assert_eq!(Schema::parse(compiled, BTreeMap::new()).unwrap().decode(record), schema.decode(record));
+    }
+
+    #[test]
+    fn indexes_count_a_maps_entries_only_where_the_schema_lists_them() {
+        let listed = "repeated TagsEntry tags = 1;
+                      message TagsEntry { option map_entry = true; string key = 1; string value = 2; }";
+        for (map, index) in [(listed, 1), ("map<string, string> tags = 1;", 0)] {
+            let text = format!(r#"syntax = "proto3"; message Outer {{ {map} message Inner {{ int32 n = 1; }} }}"#);
+            let schema = Schema::parse(text, BTreeMap::new()).unwrap();
+            assert_eq!(schema.decode(&[4, 0, 2 * index, 8, 7]), Ok(json!({"n": 7})));
+        }
+    }
 }

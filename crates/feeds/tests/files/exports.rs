@@ -9,18 +9,19 @@ const SHOPIFY: &str = include_str!("shopify.csv");
 #[test]
 fn a_shopify_export_gives_an_item_for_each_colourway_under_either_header() {
     let events = read("products.csv", SHOPIFY).unwrap();
-    let red = json!({"title": "Linen Shirt - Relaxed", "color": "Red", "group": "linen", "gender": "female", "price": 45.0,
+    let red = json!({"title": "Linen Shirt - Relaxed", "color": "Red", "group": "linen", "handle": "linen", "url": "/products/linen", "gender": "female", "price": 45.0,
                      "in_stock": true, "size": ["M"], "sku": ["001", "002"], "tags": ["Women", "summer"]});
-    assert!(events[0].as_str().unwrap().ends_with("left out: 1"));
+    let keep = ["variant", "variants", "currency", "url"];
     assert_eq!(
-        events[1],
-        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "title", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red})
+        events[0],
+        json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "title", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red, "keep": keep})
     );
     let brief = |event: &Value| {
         json!([event["id"], event["category"], event["attributes"]["in_stock"], event["attributes"]["gender"]])
     };
-    assert_eq!(brief(&events[2]), json!(["linen:Sky Blue", "tops", false, "female"]));
-    assert_eq!(brief(&events[3]), json!(["chelsea", "shoes", true, "male"]), "stock that is not tracked is in stock");
+    assert_eq!(brief(&events[1]), json!(["linen:Sky Blue", "tops", false, "female"]));
+    assert_eq!(brief(&events[2]), json!(["chelsea", "shoes", true, "male"]), "stock that is not tracked is in stock");
+    assert_eq!((&events[3]["id"], &events[3]["active"]), (&json!("sketch"), &json!(false)));
     assert!(events[4]["attributes"]["title"] == "The Ophelia" && events[4].get("category").is_none());
     assert_eq!(events.len(), 5);
 
@@ -34,7 +35,7 @@ fn a_shopify_export_gives_an_item_for_each_colourway_under_either_header() {
     let current = "URL handle,Title,Description,Type,Tags,Published on online store,Status,Option1 name,Option1 value,Option2 name,\
                    Option2 value,SKU,Inventory tracker,Inventory quantity,Continue selling when out of stock,Price,Product image URL,Variant image URL";
     let renamed = format!("{current}\n{}", SHOPIFY.split_once('\n').unwrap().1);
-    assert_eq!(read("products.csv", renamed).unwrap()[1..], events[1..]);
+    assert_eq!(read("products.csv", renamed).unwrap(), events);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Reading files, as people and shop systems really save them.
 
 mod exports;
+mod packing;
+mod platforms;
 mod tables;
 
 use goeswith_feeds::{Entry, FeedFile, KnownItems, Options};
@@ -25,8 +27,19 @@ fn read_with(name: &str, bytes: impl AsRef<[u8]>, options: Options) -> anyhow::R
                 json!(format!("{}: {}", reject.origin.rsplit(", ").next().unwrap(), reject.reason))
             }
             Entry::Note(note) => json!(note),
+            Entry::LeftOut { what, count } => json!(format!("{what}: {count}")),
         })
     };
-    let file = FeedFile::open(&folder.path().join(name), &Options { as_of: Some(Timestamp::UNIX_EPOCH), ..options })?;
-    file.entries(&KnownItems::default())?.map(describe).collect()
+    let options = Options { as_of: Some(Timestamp::UNIX_EPOCH), ..options };
+    let mut entries = Vec::new();
+    for file in FeedFile::open(std::fs::File::open(folder.path().join(name))?, name, &options)? {
+        entries.extend(file.entries(&KnownItems::default())?);
+    }
+    entries.into_iter().map(describe).collect()
+}
+
+/// The value of `name` in each item: one of its fields, or else of its attributes.
+fn column(events: &[Value], name: &str) -> Value {
+    let items = events.iter().filter(|event| event["type"] == "item.upsert");
+    items.map(|item| item.get(name).unwrap_or(&item["attributes"][name]).clone()).collect()
 }

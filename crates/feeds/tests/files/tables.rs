@@ -79,7 +79,7 @@ fn a_file_that_cannot_be_a_table_says_why() {
         ("id,category,photo\n1,tops,a.jpg", "the header lacks image"),
         ("1,tops,a.jpg", "no header row"),
         ("id,category,image,Size,size", "two columns are named \"size\""),
-        ("PK\x03\x04", "save the sheet as CSV"),
+        ("PK\x03\x04", "damaged or cut off"),
         (" \n", "empty"),
     ] {
         let error = read("items.csv", bytes).unwrap_err().to_string();

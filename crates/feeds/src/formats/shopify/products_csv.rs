@@ -1,6 +1,6 @@
 //! Shopify's product export: a row for each variant or extra photo, with the product's own fields on its first.
 
-use super::{OptionPlaces, variant_link};
+use super::{OptionPlaces, keep_ids, variant_link};
 use crate::classify::{is_age_field, is_gender_field};
 use crate::formats::{Contents, Format, TableFormat};
 use crate::product::{Export, Offer, Photo, Product, Stock, Variant};
@@ -10,7 +10,7 @@ use crate::{Entries, Entry, KnownItems, Result};
 
 pub const FORMAT: Format = Format {
     name: "a Shopify product export",
-    contents: Contents::Items,
+    contents: Contents::ShopifyProducts,
     table: Some(TableFormat {
         standard_header: None,
         headers: &[&["handle|url_handle", "title", "image_src|product_image_url"]],
@@ -88,6 +88,7 @@ fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
         }
     }
     export.entries.extend(Entry::left_out("gift cards", gift_cards));
+    export.products.iter_mut().for_each(|product| keep_ids(product, known));
     Ok(export.into_entries(source, known))
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{OptionPlaces, variant_link};
+use super::{OptionPlaces, keep_ids, variant_link};
 use crate::file::Text;
 use crate::formats::{Contents, DocumentFormat, Format};
 use crate::product::{Export, Offer, Photo, Product, Variant};
@@ -19,7 +19,7 @@ use crate::{Entries, Entry, Error, KnownItems, Result, without_bom};
 
 pub const FORMAT: Format = Format {
     name: "Shopify's products.json",
-    contents: Contents::Items,
+    contents: Contents::ShopifyProducts,
     table: None,
     document: Some(DocumentFormat { detect, read }),
 };
@@ -81,11 +81,11 @@ fn detect(_: &Path, start: &[u8]) -> Result<bool> {
     Ok(start.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"products\"")))
 }
 
-fn read(mut text: Text, source: Source) -> Result<Entries> {
+fn read(mut text: Text, source: Source, known: &KnownItems) -> Result<Entries> {
     let source = Source { record_name: "product", ..source };
     let mut json = Vec::new();
     text.read_to_end(&mut json)?;
-    let mut export = Export { partly_known: &["gender", "age_group"], ..Export::default() };
+    let mut export = Export { only_guessed: &["gender", "age_group"], ..Export::default() };
     let mut line = 0;
     let mut gift_cards = 0;
     let mut last_page_size = 0;
@@ -114,7 +114,8 @@ fn read(mut text: Text, source: Source) -> Result<Entries> {
             .push(Entry::Note(format!("{}: the last page is full, so more may follow. {advice}", source.name)));
     }
     export.entries.extend(Entry::left_out("gift cards", gift_cards));
-    Ok(export.into_entries(source, &KnownItems::default()))
+    export.products.iter_mut().for_each(|product| keep_ids(product, known));
+    Ok(export.into_entries(source, known))
 }
 
 fn non_empty(text: Option<String>) -> Option<String> {
