@@ -50,9 +50,9 @@ pub fn words(text: &str) -> Vec<String> {
     text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
 }
 
-/// As [`words`], with each letter in its usual form, and with `&` as "and".
+/// As [`words`], with each letter in its usual form, and with `&`, `/` and `>` as "and".
 pub fn normalised_words(text: &str) -> Vec<String> {
-    let text = text.replace('&', " and ");
+    let text = text.replace(['&', '>', '/'], " and ");
     if text.is_ascii() { words(&text) } else { words(&String::from_iter(text.nfkc())) }
 }
 

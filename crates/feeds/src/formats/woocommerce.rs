@@ -38,8 +38,15 @@ const CATEGORIES: &[&str] =
 const TAGS: &[&str] = &["tags", "schlagwörter", "étiquettes", "etiquetas", "tag"];
 const BRANDS: &[&str] = &["brands", "marken", "marques", "marcas", "marchi", "merken"];
 const PARENT: &[&str] = &["parent", "übergeordnetes_produkt", "superior", "genitore", "hoofd", "ascendente", "pai"];
-const CROSS_SELLS: &[&str] =
-    &["cross-sells", "cross-sells_(querverkäufe)", "ventes_croisées", "ventas_cruzadas", "cross-sell", "venda_cruzada"];
+const CROSS_SELLS: &[&str] = &[
+    "cross-sells",
+    "cross_sells",
+    "cross-sells_(querverkäufe)",
+    "ventes_croisées",
+    "ventas_cruzadas",
+    "cross-sell",
+    "venda_cruzada",
+];
 #[rustfmt::skip]
 const VISIBILITY: &[&str] = &["visibility_in_catalog", "visibility_in_catalogue", "sichtbarkeit_im_katalog",
     "visibilité_dans_le_catalogue", "visibilidad_en_el_catálogo", "visibilità_nel_catalogo", "zichtbaarheid_in_catalogus",
@@ -128,16 +135,29 @@ fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
     Ok(export.into_entries(source, known))
 }
 
-/// In every language, the first two columns with an attribute's number are its name and its values.
+/// Finds such columns as `Attribute 1 name` and `Valeur(s) de l’attribut 1`.
 fn attribute_columns(header: &Header) -> Vec<[String; 2]> {
-    let mut by_number = BTreeMap::<u32, Vec<String>>::new();
+    let mut by_number = BTreeMap::<u32, [String; 2]>::new();
     for name in header.names.iter().filter(|name| !name.starts_with("meta")) {
-        let is_attribute = ["attribu", "atribu", "eigenschaft"].iter().any(|word| name.contains(word));
-        if is_attribute && let Ok(number) = name.replace(|c: char| !c.is_ascii_digit(), "").parse() {
-            by_number.entry(number).or_default().push(name.clone());
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        let part = [has(&["nam", "nom", "naam"]), has(&["val", "wert", "waarde"])].iter().position(|&is_it| is_it);
+        if has(&["attribu", "atribu", "eigenschaft"])
+            && let Some(part) = part
+            && let Ok(number) = name.replace(|c: char| !c.is_ascii_digit(), "").parse()
+        {
+            by_number.entry(number).or_default()[part].clone_from(name);
         }
     }
-    by_number.into_values().filter_map(|columns| columns.first_chunk().cloned()).collect()
+    by_number.into_values().collect()
+}
+
+/// A cell that is 1 for yes. A spreadsheet may have made it `1.0` or `TRUE`.
+fn flag(cells: &Cells, names: &[&str]) -> Result<Option<f64>, String> {
+    match cells.get(names).map(str::to_lowercase).as_deref() {
+        Some("true" | "backorder") => Ok(Some(1.0)),
+        Some("false") => Ok(Some(0.0)),
+        _ => cells.signed_number(names),
+    }
 }
 
 fn list(cells: &Cells, names: &[&str]) -> Vec<String> {
@@ -162,7 +182,8 @@ impl Reader<'_> {
             tags: list(cells, TAGS),
             // WordPress redirects this to the product's own address, which the export does not have.
             url: cells.get(&["id"]).map(|id| format!("/?post_type=product&p={id}")),
-            is_active: cells.is(PUBLISHED, &["1", "true"]) && !cells.is(VISIBILITY, &["hidden"]),
+            is_active: flag(cells, PUBLISHED)?.ok_or("the published cell is empty")? == 1.0
+                && !cells.is(VISIBILITY, &["hidden"]),
             photos: list(cells, IMAGES).into_iter().map(Into::into).collect(),
             variants,
             pairings: self.has_cross_sells.then(|| list(cells, CROSS_SELLS)),
@@ -186,19 +207,14 @@ impl Reader<'_> {
         }
         variant.photo = list(cells, IMAGES).into_iter().next();
         // A variation that is not enabled is private. That of a draft has -1.
-        if cells.is(PUBLISHED, &["0", "false"]) {
+        if flag(cells, PUBLISHED) == Ok(Some(0.0)) {
             variant.offer = Offer::new(self.price(cells), Ok(Stock::SoldOut));
         }
         variant
     }
 
     fn variant(&self, cells: &Cells, options: &Options) -> Variant {
-        let stock = match cells.get(IN_STOCK).map(str::to_lowercase).as_deref() {
-            None => Ok(Stock::Unknown),
-            Some("1" | "true" | "backorder") => Ok(Stock::InStock),
-            Some("0" | "false") => Ok(Stock::SoldOut),
-            Some(other) => Err(format!("in stock: got {other:?}, expected 1, 0 or backorder")),
-        };
+        let stock = flag(cells, IN_STOCK).map(Stock::of_quantity);
         Variant {
             id: cells.text(&["id"]),
             sku: cells.code(SKU).map(str::to_owned),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use goeswith_events::colours::name_a_colour;
-use goeswith_events::keywords::{garment, words};
+use goeswith_events::keywords::{garment, normalised_words as words};
 
 use super::Product;
 use crate::classify::Wearer;
