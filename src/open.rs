@@ -17,6 +17,7 @@ pub async fn open_catalog(settings: &Settings) -> Result<Catalog> {
         let report = serde_json::to_value(Report::default())?;
         catalog.start_with_model(&NewModel { file, report, refusal: None }).await?;
     }
+    catalog.fill_lookups().await?;
     Ok(catalog)
 }
 

@@ -12,6 +12,13 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Of the calling thread. Only Linux has a priority for each thread; elsewhere this would slow serving too.
+pub fn lower_priority(niceness: i32) {
+    if cfg!(target_os = "linux") {
+        let _ = rustix::process::nice(niceness);
+    }
+}
+
 /// One thread for each core, at a lowered priority.
 pub struct Workers {
     name: &'static str,
@@ -23,12 +30,7 @@ impl Workers {
     pub fn new(name: &'static str, niceness: i32) -> Result<Self> {
         let pool = ThreadPoolBuilder::new()
             .thread_name(move |_| name.to_owned())
-            .start_handler(move |_| {
-                // Only Linux has a priority for each thread; elsewhere this would slow serving too.
-                if cfg!(target_os = "linux") {
-                    let _ = rustix::process::nice(niceness);
-                }
-            })
+            .start_handler(move |_| lower_priority(niceness))
             .build()
             .map_err(Fault::fatal)?;
         Ok(Self { name, pool })

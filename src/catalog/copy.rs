@@ -9,7 +9,7 @@ use super::{Catalog, Dialect};
 use crate::fault::{Fault, Result};
 
 /// All but `leases`, which belong to running processes. Each with its rows per INSERT, and their order.
-const TABLES: [(&str, usize, &str); 18] = [
+const TABLES: [(&str, usize, &str); 22] = [
     ("meta", 1, ""),
     ("items", 100, ""),
     ("categories", 100, ""),
@@ -28,6 +28,10 @@ const TABLES: [(&str, usize, &str); 18] = [
     ("requests", 20, ""),
     ("extractors", 100, ""),
     ("schedules", 100, ""),
+    ("item_names", 100, ""),
+    ("market_fields", 100, ""),
+    ("curation", 100, ""),
+    ("placements", 100, ""),
 ];
 
 impl Catalog {

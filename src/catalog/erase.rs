@@ -16,6 +16,7 @@ const REWRITE_ITEMS_AND_REJECTS: &str = "
     BEGIN IMMEDIATE;
     CREATE TABLE copy AS SELECT * FROM items; DELETE FROM items; INSERT INTO items SELECT * FROM copy; DROP TABLE copy;
     CREATE TABLE copy AS SELECT * FROM rejects; DELETE FROM rejects; INSERT INTO rejects SELECT * FROM copy; DROP TABLE copy;
+    CREATE TABLE copy AS SELECT * FROM item_names; DELETE FROM item_names; INSERT INTO item_names SELECT * FROM copy; DROP TABLE copy;
     COMMIT";
 
 impl Catalog {

@@ -7,7 +7,7 @@ use sqlx::Row;
 use super::item_row::{ItemRow, PhotoAttempt};
 use super::{Catalog, Write, now};
 use crate::fault::Result;
-use goeswith_events::{Accepted, ItemHistory, Received, Rejected};
+use goeswith_events::{Accepted, Entity, Event, ItemHistory, Received, Rejected, Stamp};
 
 /// The most events in one transaction, which is as long as other writers may have to wait.
 pub const MAX_BATCH: usize = 1000;
@@ -51,12 +51,12 @@ impl Catalog {
 
     /// In one transaction. The places of its rejects count from `first`.
     async fn apply_batch(&self, batch: &[Received], first: usize) -> Result<Vec<(usize, Rejected)>> {
-        let (outfits, mut items): (Vec<_>, Vec<_>) =
-            batch.iter().flatten().partition(|accepted| accepted.event.is_about_an_outfit());
+        let mut items = about(Entity::Item, batch);
         let mut write = self.write().await?;
         let mut refusals = write.admit_categories(&mut items).await?;
         let purges = write.apply_to_items(&by_id(items), &mut refusals).await?;
-        write.apply_to_outfits(&by_id(outfits)).await?;
+        write.apply_to_outfits(&by_id(about(Entity::Outfit, batch))).await?;
+        write.apply_to_curation(&by_id(about(Entity::Curation, batch))).await?;
         let reject = |received: &Received| match received {
             Err(reject) => Some(reject.clone()),
             Ok(accepted) => {
@@ -73,10 +73,8 @@ impl Catalog {
 
     /// Those of the events that would lose, in whole or in part, to newer ones in the catalog.
     pub async fn overruled<'a>(&self, received: &'a [Received]) -> Result<Vec<&'a Accepted>> {
-        let (outfits, items): (Vec<_>, Vec<_>) =
-            received.iter().flatten().partition(|accepted| accepted.event.is_about_an_outfit());
-        let mut overruled = self.overruled_outfits(&by_id(outfits)).await?;
-        let items = by_id(items);
+        let mut overruled = self.overruled_outfits(&by_id(about(Entity::Outfit, received))).await?;
+        let items = by_id(about(Entity::Item, received));
         let select = "SELECT id, history FROM items WHERE id IN ({})";
         let ids = Vec::from_iter(items.keys().copied());
         for row in self.dialect.for_keys(&mut *self.pool.acquire().await?, select, &ids).await? {
@@ -105,6 +103,17 @@ fn batch_length(received: &[Received], mut stored_sizes: HashMap<String, usize>)
 /// Each id's events, in their order of arrival.
 pub(super) type EventsById<'a> = BTreeMap<&'a str, Vec<&'a Accepted>>;
 
+/// The newest event for an id whose events replace one another whole.
+pub(super) struct Winner<'a> {
+    pub event: &'a Event,
+    pub stamp: Stamp,
+    pub replaces_a_row: bool,
+}
+
+fn about(entity: Entity, received: &[Received]) -> Vec<&Accepted> {
+    received.iter().flatten().filter(|accepted| accepted.event.entity() == entity).collect()
+}
+
 fn by_id(events: Vec<&Accepted>) -> EventsById<'_> {
     let mut by_id = EventsById::new();
     events.into_iter().for_each(|accepted| by_id.entry(accepted.event.id()).or_default().push(accepted));
@@ -112,6 +121,30 @@ fn by_id(events: Vec<&Accepted>) -> EventsById<'_> {
 }
 
 impl Write<'_> {
+    /// Leaves out the ids whose rows in `table` are newer than all of their `events`.
+    pub(super) async fn winners<'a>(&mut self, table: &str, events: &EventsById<'a>) -> Result<Vec<Winner<'a>>> {
+        let select = format!("SELECT id, stamp_time, stamp_order FROM {table} WHERE id IN ({{}})");
+        let mut stamps = HashMap::<String, Stamp>::new();
+        for row in self.catalog.dialect.for_keys(&mut self.db, &select, &Vec::from_iter(events.keys().copied())).await?
+        {
+            stamps.insert(row.try_get(0)?, Stamp(row.try_get(1)?, row.try_get(2)?));
+        }
+        let mut winners = Vec::new();
+        for (&id, events) in events {
+            let mut newest = stamps.get(id).copied();
+            let mut winner = None;
+            for accepted in events {
+                let stamp = Stamp::of(accepted, newest);
+                if Some(stamp) >= newest {
+                    newest = Some(stamp);
+                    winner = Some(Winner { event: &accepted.event, stamp, replaces_a_row: stamps.contains_key(id) });
+                }
+            }
+            winners.extend(winner);
+        }
+        Ok(winners)
+    }
+
     /// Returns the items that were purged.
     async fn apply_to_items<'a>(
         &mut self,

@@ -8,6 +8,7 @@ use sqlx::any::AnyRow;
 
 use super::Write;
 use super::classification::{Due, read_kind, read_source, source_name};
+use super::lookups::AttributeChange;
 use crate::fault::Result;
 use crate::photo::Cause;
 
@@ -146,6 +147,12 @@ impl Write<'_> {
 
     /// Saves the rows that changed, numbers those whose point did, and drops the photos they let go of.
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
+        let changes = edits.iter().map(|(before, after)| AttributeChange {
+            item: &after.id,
+            before: &before.attributes,
+            after: &after.attributes,
+        });
+        self.update_lookups(changes.collect()).await?;
         let mut slightly_changed = Vec::new();
         let mut much_changed = Vec::new();
         let mut released = Vec::new();

@@ -142,6 +142,18 @@ impl Catalog {
             .transpose()
     }
 
+    /// Those of the distinct `ids` that exist, in no particular order.
+    pub async fn items(&self, ids: &[&ItemId]) -> Result<Vec<ItemRecord>> {
+        let select = concat!("SELECT *, ", item_state!(), " AS state FROM items WHERE id IN ({}) AND present = 1");
+        let ids = Vec::from_iter(ids.iter().map(|id| id.as_str()));
+        self.dialect
+            .for_keys(&mut *self.pool.acquire().await?, select, &ids)
+            .await?
+            .iter()
+            .map(ItemRecord::read)
+            .collect()
+    }
+
     /// Those of the distinct `ids` that have features, in no particular order.
     pub async fn encoded_items(&self, ids: &[&ItemId]) -> Result<Vec<EncodedItem>> {
         let select = concat!(

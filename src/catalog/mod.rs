@@ -5,6 +5,7 @@ mod categories;
 mod classification;
 mod connect;
 mod copy;
+mod curation;
 mod damage;
 mod erase;
 mod errors;
@@ -16,10 +17,12 @@ mod indexes;
 mod item_row;
 mod items;
 mod leases;
+mod lookups;
 mod migrations;
 mod models;
 mod outfits;
 mod photos;
+mod placements;
 mod pooler;
 mod positions;
 mod rejects;
@@ -42,7 +45,9 @@ pub use features::title_hash;
 pub use indexes::{Change, IndexProgress, IndexedItem};
 pub use items::{EncodedItem, ItemRecord, ItemState};
 pub use leases::{LEASE_TIME, Lease};
+pub use lookups::NamedItem;
 pub use models::{ActivationOutcome, CatalogMeta, ModelRecord, ModelState, NewModel};
+pub use outfits::OutfitQuery;
 pub use photos::{Claim, Encoded, PhotoOutcome};
 pub use positions::Position;
 pub use rejects::RejectRecord;
@@ -116,6 +121,11 @@ impl Write<'_> {
     fn next_change(&mut self) -> i64 {
         self.change += 1;
         self.change
+    }
+
+    async fn bump_curation_version(&mut self) -> Result<()> {
+        sqlx::query("UPDATE meta SET curation_version = curation_version + 1").execute(&mut *self.db).await?;
+        Ok(())
     }
 
     async fn commit(mut self) -> Result<()> {

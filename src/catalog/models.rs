@@ -47,6 +47,8 @@ pub struct CatalogMeta {
     pub training_data_version: i64,
     /// Rises whenever an outfit changes.
     pub outfits_version: i64,
+    /// Rises whenever the curation or a placement changes, or what the names in them stand for.
+    pub curation_version: i64,
     /// The change number of the latest purge.
     pub last_purge: i64,
 }
@@ -113,7 +115,7 @@ pub enum ActivationOutcome {
 
 const META: &str = "
     SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change,
-        training_data_version, outfits_version, last_purge,
+        training_data_version, outfits_version, curation_version, last_purge,
         (SELECT reached FROM indexes WHERE model = live_model AND reached >= ready_at) AS live_reached
     FROM meta";
 
@@ -135,6 +137,7 @@ impl Catalog {
             change: row.try_get("change")?,
             training_data_version: row.try_get("training_data_version")?,
             outfits_version: row.try_get("outfits_version")?,
+            curation_version: row.try_get("curation_version")?,
             last_purge: row.try_get("last_purge")?,
         })
     }

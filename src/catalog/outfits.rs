@@ -1,21 +1,58 @@
 //! Outfits: the newest event for an id stands.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
 use sqlx::Row;
 
-use super::events::EventsById;
-use super::{Catalog, Write, damaged};
+use super::events::{EventsById, Winner};
+use super::{Catalog, Write, damaged, timestamp};
 use crate::fault::Result;
-use goeswith_events::{Accepted, Event, ItemId, Outfit, OutfitId, Source, Stamp};
+use goeswith_events::{Accepted, Event, ItemId, Outfit, OutfitId, OutfitUpsert, Source};
 
 const SAVE: &str = "
     INSERT INTO outfits (id, stamp_time, stamp_order, is_order, items, version) VALUES {}
     ON CONFLICT (id) DO UPDATE SET stamp_time = excluded.stamp_time, stamp_order = excluded.stamp_order,
         is_order = excluded.is_order, items = excluded.items, version = excluded.version";
 
+/// Which outfits to read, in order of id.
+pub enum OutfitQuery<'a> {
+    One(&'a OutfitId),
+    /// The curated ones whose ids come `after` that, and that have the `item` if one is given.
+    Curated {
+        item: Option<&'a ItemId>,
+        after: &'a str,
+    },
+    Orders {
+        after: &'a str,
+    },
+}
+
 impl Catalog {
+    pub async fn find_outfits(&self, query: OutfitQuery<'_>, limit: i64) -> Result<Vec<OutfitUpsert>> {
+        let (condition, id, item) = match query {
+            OutfitQuery::One(id) => ("id = $1 AND $2 = ''", id.as_str(), ""),
+            OutfitQuery::Orders { after } => ("id > $1 AND $2 = '' AND is_order = 1", after, ""),
+            OutfitQuery::Curated { item: None, after } => ("id > $1 AND $2 = '' AND is_order = 0", after, ""),
+            OutfitQuery::Curated { item: Some(item), after } => {
+                ("id > $1 AND id IN (SELECT outfit FROM look_items WHERE item = $2)", after, item.as_str())
+            }
+        };
+        let select = format!(
+            "SELECT id, items, is_order, stamp_time FROM outfits WHERE {condition} AND items IS NOT NULL ORDER BY id LIMIT $3"
+        );
+        let select = sqlx::query_as(sqlx::AssertSqlSafe(select)).bind(id).bind(item).bind(limit);
+        let read = |(id, items, is_order, time): (String, String, i64, i64)| {
+            Ok(OutfitUpsert {
+                id: OutfitId::new(id).map_err(damaged)?,
+                items: serde_json::from_str(&items)?,
+                source: if is_order == 0 { Source::Curated } else { Source::Order },
+                time: Some(timestamp(time)?),
+            })
+        };
+        select.fetch_all(&self.pool).await?.into_iter().map(read).collect()
+    }
+
     /// Every outfit, in order of id.
     pub async fn outfits(&self) -> Result<Vec<Outfit>> {
         let select = sqlx::query_as("SELECT items, is_order FROM outfits WHERE items IS NOT NULL ORDER BY id");
@@ -102,32 +139,20 @@ impl Catalog {
 impl Write<'_> {
     pub(super) async fn apply_to_outfits(&mut self, events: &EventsById<'_>) -> Result<()> {
         let dialect = self.catalog.dialect;
-        let select = "SELECT id, stamp_time, stamp_order FROM outfits WHERE id IN ({})";
-        let mut stamps = HashMap::<String, Stamp>::new();
-        for row in dialect.for_keys(&mut self.db, select, &Vec::from_iter(events.keys().copied())).await? {
-            stamps.insert(row.try_get(0)?, Stamp(row.try_get(1)?, row.try_get(2)?));
-        }
         let mut rows = Vec::new();
         let mut members = Vec::new();
-        for (&id, events) in events {
-            let mut newest = stamps.get(id).copied();
-            let mut winner = None;
-            for accepted in events {
-                let stamp = Stamp::of(accepted, newest);
-                if Some(stamp) >= newest {
-                    newest = Some(stamp);
-                    winner = Some((stamp, &accepted.event));
-                }
-            }
-            match winner {
-                Some((stamp, Event::OutfitUpsert(outfit))) => {
+        let mut replaced = Vec::new();
+        for Winner { event, stamp, replaces_a_row } in self.winners("outfits", events).await? {
+            let id = event.id();
+            replaced.extend(replaces_a_row.then_some(id));
+            match event {
+                Event::OutfitUpsert(outfit) => {
                     if outfit.source == Source::Curated {
                         members.extend(outfit.items.iter().map(|item| (item, id)));
                     }
                     rows.push((id, stamp, outfit.source == Source::Order, Some(serde_json::to_string(&outfit.items)?)));
                 }
-                Some((stamp, _deleted)) => rows.push((id, stamp, false, None)),
-                None => {}
+                _deleted => rows.push((id, stamp, false, None)),
             }
         }
         if rows.is_empty() {
@@ -137,7 +162,6 @@ impl Write<'_> {
         let next_version =
             sqlx::query_scalar("UPDATE meta SET outfits_version = outfits_version + 1 RETURNING outfits_version");
         let version: i64 = next_version.fetch_one(&mut *self.db).await?;
-        let replaced = Vec::from_iter(rows.iter().map(|row| row.0).filter(|&id| stamps.contains_key(id)));
         dialect.for_keys(&mut self.db, "DELETE FROM look_items WHERE outfit IN ({})", &replaced).await?;
         let insert = "INSERT INTO look_items (item, outfit) VALUES {}";
         dialect

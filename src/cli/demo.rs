@@ -42,10 +42,11 @@ fn print_step(step: Step, bar: &TerminalProgress) {
                 println!("  {:.2}  {}", found.score, title.unwrap_or(found.id.as_str()));
             }
         }
-        Step::Serving { address, example } => {
+        Step::Serving { address, product_page, example } => {
             println!("\nTry it (Ctrl-C stops the server):");
             println!("  curl 'http://{address}/v1/items/{example}/matches?limit=4'");
-            println!("\nOr open the console at http://{address}/");
+            println!("\nA product page with the widget on it: http://{product_page}/");
+            println!("Or open the console at http://{address}/");
         }
     }
 }

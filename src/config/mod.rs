@@ -7,6 +7,7 @@ mod feeds;
 mod http;
 mod kafka;
 mod lenient;
+mod storefront;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -25,6 +26,7 @@ pub use goeswith_model::training::settings::{Activation, TrainingSettings};
 pub use goeswith_vision::{DeviceChoice, Settings as VisionSettings};
 pub use http::HttpSettings;
 pub use kafka::{KafkaSettings, RegistrySettings};
+pub use storefront::StorefrontSettings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,6 +36,7 @@ pub struct Settings {
     #[serde(deserialize_with = "lenient::list")]
     pub roles: Vec<Role>,
     pub http: HttpSettings,
+    pub storefront: StorefrontSettings,
     pub kafka: KafkaSettings,
     /// Those that are fetched on a schedule, by the names that the operator gives them.
     pub feeds: BTreeMap<String, FeedSettings>,
@@ -53,6 +56,7 @@ impl Default for Settings {
             device: DeviceChoice::Auto,
             roles: vec![Role::Intake, Role::Encoder, Role::Indexer, Role::Trainer, Role::Api],
             http: Default::default(),
+            storefront: Default::default(),
             kafka: Default::default(),
             feeds: Default::default(),
             categories: Default::default(),
@@ -179,6 +183,7 @@ impl Settings {
     }
 
     fn check(&self) -> anyhow::Result<()> {
+        self.storefront.check()?;
         self.kafka.check()?;
         for (name, feed) in &self.feeds {
             feed.check().with_context(|| format!("feeds.{name}"))?;

@@ -25,7 +25,7 @@ use crate::config::{Role, Settings};
 use crate::device::DeviceMonitor;
 use crate::encoder::Encoder;
 use crate::fault::{Fault, Result};
-use crate::http::{self, Operations};
+use crate::http::{self, Operations, ServerLimits};
 use crate::indexer::Indexer;
 use crate::inference::Inference;
 use crate::intake::kafka::Consumer;
@@ -34,6 +34,7 @@ use crate::open::open_catalog;
 use crate::progress::Progress;
 use crate::recommend::Recommender;
 use crate::retry::retry_until_available;
+use crate::storefront::Storefront;
 use crate::telemetry::heartbeat;
 use crate::trainer::Trainer;
 use crate::{scratch, telemetry};
@@ -46,6 +47,7 @@ const MOST_BYTES_VERIFIED: u64 = 1 << 30;
 
 pub struct Daemon {
     pub address: SocketAddr,
+    pub storefront_address: Option<SocketAddr>,
     pub operations: Operations,
     index: Option<Arc<dyn Index>>,
     holder: Holder,
@@ -67,6 +69,9 @@ impl Daemon {
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}: choose another address with --listen"))?;
+        let storefront = settings.storefront.listen.filter(|_| settings.has_role(Role::Api)).map(Storefront::bind);
+        let storefront = OptionFuture::from(storefront).await.transpose()?;
+        let storefront_address = storefront.as_ref().map(|storefront| storefront.address);
         let metrics = telemetry::start_metrics()?;
         let compute = Compute::open(settings.device)?;
         let device = DeviceMonitor::new(&compute);
@@ -101,8 +106,15 @@ impl Daemon {
 
         let address = listener.local_addr()?;
         let name = holder.name.clone();
-        let mut daemon =
-            Self { address, operations, index: index.clone(), holder, loops: JoinSet::new(), stop: stop.child_token() };
+        let mut daemon = Self {
+            address,
+            storefront_address,
+            operations,
+            index: index.clone(),
+            holder,
+            loops: JoinSet::new(),
+            stop: stop.child_token(),
+        };
         if settings.has_role(Role::Encoder) {
             heartbeat::starting("encoder");
             daemon.supervise("encoder", Encoder::new(settings, &catalog, &inference, &name)?.run());
@@ -133,8 +145,18 @@ impl Daemon {
                 outcome
             });
         }
-        let router = http::router(settings, daemon.operations.clone());
-        daemon.loops.spawn(http::serve(listener, router, settings.http.clone(), daemon.stop.clone()).map(Ok));
+        if let Some((storefront, recommender)) = storefront.zip(daemon.operations.recommender.clone()) {
+            info!("the storefront is at http://{}", storefront.address);
+            daemon.loops.spawn(storefront.run(settings.clone(), recommender, daemon.stop.clone()));
+        }
+        let storefront_url = settings.storefront.url.clone().or(storefront_address.map(|it| format!("http://{it}")));
+        let router = http::router(settings, daemon.operations.clone(), storefront_url);
+        let limits = ServerLimits {
+            max_connections: settings.http.max_connections.get(),
+            idle_time: settings.http.idle_time(),
+            listeners: 1 + usize::from(storefront_address.is_some()),
+        };
+        daemon.loops.spawn(http::serve(listener, router, limits, daemon.stop.clone()).map(Ok));
         info!("listening on http://{}", daemon.address);
         Ok(daemon)
     }

@@ -3,11 +3,14 @@
 mod draw;
 mod shop;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use axum::response::Html;
+use axum::routing::get;
 use goeswith_events::{ItemId, ModelNumber};
+use tokio::net::TcpListener;
 
 use crate::catalog::{Catalog, Status};
 use crate::config::{Settings, TrainingSettings};
@@ -20,6 +23,8 @@ use crate::progress::Progress;
 use crate::recommend::{Match, MatchesRequest, Recommender};
 use crate::signal::stop_on_signal;
 use crate::trainer::ModelSummary;
+
+const ANY_LOCAL_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub struct Demo {
     /// By default a temporary folder, which is removed at the end.
@@ -46,6 +51,7 @@ pub enum Step<'a> {
     /// `example` is the id of an item to try.
     Serving {
         address: SocketAddr,
+        product_page: SocketAddr,
         example: &'a str,
     },
 }
@@ -60,7 +66,12 @@ impl Demo {
         mut report: impl FnMut(Step<'_>),
     ) -> anyhow::Result<()> {
         let temporary = tempfile::Builder::new().prefix("goeswith-demo-").tempdir()?;
-        let settings = self.settings(configured, temporary.path());
+        // On a port of its own, so that the widget calls the storefront from another site, as it would for a shop.
+        let site = TcpListener::bind(ANY_LOCAL_PORT).await?;
+        let product_page = site.local_addr()?;
+        let mut settings = self.settings(configured, temporary.path());
+        settings.storefront.listen = Some(ANY_LOCAL_PORT);
+        settings.storefront.origins = vec![format!("http://{product_page}")];
         settings.check_for_serving()?;
         let folder = settings.data_dir.join("demo-shop");
         let has_real_catalog = settings.data_dir.join(Catalog::SQLITE_FILE).exists() && !folder.exists();
@@ -74,6 +85,7 @@ impl Demo {
         progress.begin("starting");
         let daemon = Daemon::start(&settings, &stop, progress.clone()).await?;
         let address = daemon.address;
+        let storefront = daemon.storefront_address.expect("it has been set");
         let catalog = daemon.operations.catalog.clone();
         let recommender = daemon.operations.recommender.clone().expect("the default roles have the API");
         let tour = async {
@@ -85,8 +97,8 @@ impl Demo {
             for item in shop::EXAMPLES {
                 report(Step::Matched { item, matches: &matches(&recommender, item).await? });
             }
-            report(Step::Serving { address, example: shop::EXAMPLES[0] });
-            std::future::pending().await
+            report(Step::Serving { address, product_page, example: shop::EXAMPLES[0] });
+            serve_product_page(site, storefront).await
         };
         tokio::select! {
             stopped = daemon.wait() => stopped,
@@ -107,6 +119,12 @@ impl Demo {
         settings.http.listen = self.listen.unwrap_or(settings.http.listen);
         settings
     }
+}
+
+async fn serve_product_page(site: TcpListener, storefront: SocketAddr) -> anyhow::Result<()> {
+    let page = include_str!("page.html").replace("{storefront}", &format!("http://{storefront}"));
+    let page = Html(page.replace("{example}", shop::EXAMPLES[0]));
+    Ok(axum::serve(site, axum::Router::new().route("/", get(page))).await?)
 }
 
 async fn wait_until(catalog: &Catalog, mut is_done: impl FnMut(&Status) -> bool) -> anyhow::Result<Status> {

@@ -59,7 +59,7 @@ pub fn write(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 /// An item and its photo for every colour, pattern and kind.
 fn write_items(folder: &Path, file: &Path, random: &mut Xoshiro256PlusPlus) -> anyhow::Result<Vec<Garment>> {
     let mut table = csv::Writer::from_path(file)?;
-    table.write_record(["id", "category", "image", "title", "color", "price"])?;
+    table.write_record(["id", "category", "image", "title", "color", "price", "currency", "url", "variant"])?;
     let mut garments = Vec::new();
     for (palette, colours) in PALETTES.into_iter().enumerate() {
         for (colour, rgb) in colours {
@@ -70,7 +70,9 @@ fn write_items(folder: &Path, file: &Path, random: &mut Xoshiro256PlusPlus) -> a
                     let image = format!("photos/{id}.png");
                     draw::photo(shape, rgb, pattern, random.random_range(0.85..1.0)).save(folder.join(&image))?;
                     let price = format!("{}.90", random.random_range(19..120));
-                    table.write_record([&id, category, &image, &title, colour, &price])?;
+                    let url = format!("/?item={id}");
+                    let variant = (1000 + garments.len()).to_string();
+                    table.write_record([&id, category, &image, &title, colour, &price, "EUR", &url, &variant])?;
                     garments.push(Garment { id, category, palette, is_plain: pattern == Pattern::Plain });
                 }
             }

@@ -27,10 +27,10 @@ impl Access {
         let parts = Vec::from_iter(request.uri().path().split('/').skip(1));
         match parts[..] {
             ["health" | "console", _] | [""] => Self::None,
-            ["v1", "matches" | "scores" | "looks"] | ["v1", "photos", "matches"] => Self::Read,
+            ["v1", "matches" | "similar" | "scores" | "looks"] | ["v1", "photos", "matches"] => Self::Read,
             _ if !request.method().is_safe() => Self::Write,
             ["metrics" | "openapi.json"]
-            | ["v1", "status" | "models" | "categories"]
+            | ["v1", "status" | "models" | "categories" | "kinds"]
             | ["v1", "models", _]
             | ["v1", "items", _, ..] => Self::Read,
             _ => Self::Write,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
-use goeswith_events::Event;
+use goeswith_events::{Attributes, Event};
+use jiff::Timestamp;
 use utoipa::openapi::schema::{AnyOfBuilder, ArrayBuilder, ObjectBuilder, SchemaType};
 use utoipa::openapi::{Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
@@ -63,6 +64,15 @@ pub async fn post_events(
         }
         Err(RequestError::Fault(fault)) => Err(fault.into()),
     }
+}
+
+/// For a `PUT` or a `DELETE`, which counts from now even if its body is an earlier reply with that reply's `time`.
+pub async fn store_one(catalog: &Catalog, kind: &str, id: &str, mut fields: Attributes) -> Result<(), Problem> {
+    fields.remove("time");
+    fields.extend([("type".to_owned(), kind.into()), ("id".to_owned(), id.into())]);
+    let accepted = Event::from_fields(fields).and_then(|event| event.accept(Timestamp::now()));
+    catalog.apply(&[Ok(accepted.map_err(Problem::bad_request)?)]).await?;
+    Ok(())
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {

@@ -17,6 +17,7 @@ use super::{Api, Problem};
 use crate::browse::{self, ItemSearch};
 use crate::catalog::{ItemRecord, ItemState};
 use crate::fault::Fault;
+use crate::photo::may_have_signed_path;
 
 const MAX_SEARCH_CHARS: usize = 256;
 
@@ -74,9 +75,7 @@ fn shown_location(photo: &PhotoRef, access: Access) -> Option<String> {
     url.set_username("").ok()?;
     url.set_password(None).ok()?;
     if access != Access::Write {
-        // Most hosts put a signature in the query, but image services put it in a folder's name.
-        let mut folders = url.path_segments()?.rev().skip(1);
-        if folders.any(|folder| folder.starts_with("s--") || folder.len() >= 22) {
+        if may_have_signed_path(&url) {
             return None;
         }
         url.set_query(None);
@@ -87,8 +86,10 @@ fn shown_location(photo: &PhotoRef, access: Access) -> Option<String> {
 }
 
 /// An inactive item may be under embargo, so to the read token it does not exist.
-async fn visible_item(api: &Api, id: &ItemId, access: Access) -> Result<Option<ItemRecord>, Problem> {
-    Ok(api.catalog.item(id).await?.filter(|item| item.active || access == Access::Write))
+async fn visible_item(api: &Api, name: &ItemId, access: Access) -> Result<Option<ItemRecord>, Problem> {
+    let only_active = access != Access::Write;
+    let ids = api.catalog.ids_for(std::slice::from_ref(name), only_active).await?;
+    Ok(api.catalog.item(&ids[0]).await?.filter(|item| item.active || !only_active))
 }
 
 /// Get an item
@@ -169,8 +170,8 @@ pub async fn get_photo(
     let id = ItemId::new(id).map_err(Problem::bad_request)?;
     let missing =
         || Problem::new(StatusCode::NOT_FOUND, format!("No photo of {} is encoded: see the item's state.", json!(id)));
-    visible_item(&api, &id, access).await?.ok_or_else(missing)?;
-    let thumbnail = api.catalog.thumbnail(&id).await?.ok_or_else(missing)?;
+    let item = visible_item(&api, &id, access).await?.ok_or_else(missing)?;
+    let thumbnail = api.catalog.thumbnail(&item.id).await?.ok_or_else(missing)?;
     let preview = tokio::task::spawn_blocking(move || Frame::preview(&thumbnail)).await.map_err(Fault::from)?;
     Ok(([(CONTENT_TYPE, "image/jpeg"), (CACHE_CONTROL, "private, max-age=300")], preview.map_err(Fault::fatal)?))
 }
@@ -189,4 +190,15 @@ pub struct Categories {
 ))]
 pub async fn list_categories(State(api): State<Api>) -> Result<Json<Categories>, Problem> {
     Ok(Json(Categories { categories: api.catalog.categories().await? }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Kinds {
+    kinds: Vec<Kind>,
+}
+
+/// List the kinds of garment
+#[utoipa::path(get, path = "/v1/kinds", responses((status = OK, description = "The kinds", body = Kinds)))]
+pub async fn list_kinds() -> Json<Kinds> {
+    Json(Kinds { kinds: Kind::all().collect() })
 }

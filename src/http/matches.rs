@@ -24,6 +24,22 @@ pub async fn post_matches(
     Ok(Json(api.recommender_for(access).matches(request).await?))
 }
 
+/// Find what could take an item's place
+///
+/// Without `categories`, the items are of its own kind, and then of its role. A score is how alike the two are.
+#[utoipa::path(post, path = "/v1/similar", request_body = MatchesRequest, responses(
+    (status = OK, description = "The similar items", body = Matches),
+    (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
+))]
+pub async fn post_similar(
+    State(api): State<Api>,
+    Extension(access): Extension<Access>,
+    JsonBody(request): JsonBody<MatchesRequest>,
+) -> Result<Json<Matches>, Problem> {
+    access.allow_preview(request.options.model)?;
+    Ok(Json(api.recommender_for(access).similar(request).await?))
+}
+
 /// Find what goes with one item
 ///
 /// The same as `POST /v1/matches`, for a browser or a cache.
@@ -36,6 +52,7 @@ pub async fn post_matches(
         ("filter" = Option<String>, Query, description = "The filter as JSON. Or one part at a time, as filter.color=red or filter.price.lte=100"),
         ("exclude" = Option<Vec<String>>, Query, description = "An item to leave out. May repeat"),
         ("same" = Option<String>, Query, description = "Attributes that a match must share, separated by commas"),
+        ("market" = Option<String>, Query),
         ("rules.in_stock" = Option<bool>, Query),
         ("rules.gender" = Option<bool>, Query),
         ("rules.age_group" = Option<bool>, Query),

@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod console;
+mod curation;
 mod events;
 mod extract;
 mod failures;
@@ -10,6 +11,8 @@ mod items;
 mod matches;
 mod models;
 mod operations;
+mod outfits;
+mod placements;
 mod problem;
 mod query_string;
 mod server;
@@ -31,8 +34,8 @@ use utoipa_axum::routes;
 
 use self::access::Access;
 pub use self::operations::Operations;
-use self::problem::Problem;
-pub use self::server::serve;
+pub use self::problem::Problem;
+pub use self::server::{IdleSince, Peer, ServerLimits, serve};
 use crate::catalog::Catalog;
 use crate::config::{Role, Settings};
 use crate::recommend::Recommender;
@@ -43,6 +46,7 @@ use crate::telemetry;
 pub struct Api {
     pub catalog: Catalog,
     pub recommender: Recommender,
+    storefront_url: Option<Arc<str>>,
 }
 
 impl Api {
@@ -55,6 +59,7 @@ fn api_routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(matches::post_matches))
         .routes(routes!(matches::get_matches))
+        .routes(routes!(matches::post_similar))
         .routes(routes!(matches::post_scores))
         .routes(routes!(matches::photo_matches))
         .routes(routes!(matches::post_looks))
@@ -62,6 +67,13 @@ fn api_routes() -> OpenApiRouter<Api> {
         .routes(routes!(items::get_item))
         .routes(routes!(items::get_photo))
         .routes(routes!(items::list_categories))
+        .routes(routes!(items::list_kinds))
+        .routes(routes!(outfits::list_outfits))
+        .routes(routes!(outfits::get_outfit, outfits::put_outfit, outfits::delete_outfit))
+        .routes(routes!(curation::list_rules))
+        .routes(routes!(curation::get_rule, curation::put_rule, curation::delete_rule))
+        .routes(routes!(placements::list_placements))
+        .routes(routes!(placements::get_placement, placements::put_placement, placements::delete_placement))
         .routes(routes!(models::retrain, models::list_models))
         .routes(routes!(models::get_model))
         .routes(routes!(models::export))
@@ -99,14 +111,15 @@ pub fn openapi() -> OpenApi {
     document
 }
 
-pub fn router(settings: &Settings, operations: Operations) -> Router {
+pub fn router(settings: &Settings, operations: Operations, storefront_url: Option<String>) -> Router {
     let mut routes = Router::new();
     if settings.has_role(Role::Api) || settings.has_role(Role::Intake) {
         let intake = Router::from(intake_routes()).layer(Extension(Arc::new(settings.clone())));
         routes = routes.merge(intake.with_state(operations.catalog.clone()));
     }
     if let Some(recommender) = operations.recommender.clone() {
-        let api = Api { catalog: operations.catalog.clone(), recommender };
+        let api =
+            Api { catalog: operations.catalog.clone(), recommender, storefront_url: storefront_url.map(Into::into) };
         routes = routes.merge(console::routes()).merge(Router::from(api_routes()).with_state(api));
     }
     let document = Bytes::from(serde_json::to_vec(&openapi()).expect("it is JSON"));

@@ -31,6 +31,10 @@ impl Problem {
         StatusCode::from_u16(self.status).expect("made from a status code")
     }
 
+    pub fn not_found(what: &str, name: &str, list: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("There is no {what} {name:?}: see {list}."))
+    }
+
     pub fn bad_request(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }

@@ -20,6 +20,7 @@ struct Parameters {
     exclude: Vec<ItemId>,
     same: Vec<String>,
     text: Option<String>,
+    market: Option<String>,
     #[serde(deserialize_with = "last_value")]
     rules: Rules,
     #[serde(rename = "rules.in_stock", deserialize_with = "last_value")]
@@ -39,14 +40,14 @@ pub fn matches_request(pairs: &[(String, String)]) -> Result<MatchesRequest, Str
     let query = expand_shorthands(pairs)?;
     let deserializer = serde_html_form::Deserializer::from_bytes(query.as_bytes());
     let parameters: Parameters = serde_path_to_error::deserialize(deserializer).map_err(|error| error.to_string())?;
-    let Parameters { categories, limit, filter, exclude, same, rules, text, model, .. } = parameters;
+    let Parameters { categories, limit, filter, exclude, same, rules, text, market, model, .. } = parameters;
     let rules = Rules {
         in_stock: parameters.in_stock.unwrap_or(rules.in_stock),
         gender: parameters.gender.unwrap_or(rules.gender),
         age_group: parameters.age_group.unwrap_or(rules.age_group),
         group: parameters.group.unwrap_or(rules.group),
     };
-    let options = QueryOptions { filter, exclude, same, rules, text, model };
+    let options = QueryOptions { filter, exclude, same, rules, text, market, model };
     Ok(MatchesRequest { items: Vec::new(), categories, limit, options })
 }
 

@@ -1,8 +1,9 @@
 //! Accepts connections, and closes those whose clients keep it waiting.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::serve::Listener;
@@ -16,10 +17,19 @@ use tokio::net::TcpListener;
 use tokio::task::{self, AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::HttpSettings;
-
 /// Room for the longest URL that hyper takes.
 const MAX_HEAD_BYTES: usize = 80 << 10;
+
+pub struct ServerLimits {
+    pub max_connections: usize,
+    pub idle_time: Duration,
+    /// How many listeners the process has, which share its file descriptors.
+    pub listeners: usize,
+}
+
+/// The address that a request's connection comes from.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
 
 /// The time at which a connection began to wait for its client, or `None` while the daemon works on its request.
 #[derive(Clone)]
@@ -68,30 +78,31 @@ impl Connections {
 }
 
 /// Serves until `stop` is cancelled, and then finishes the requests in flight.
-pub async fn serve(mut listener: TcpListener, router: Router, settings: HttpSettings, stop: CancellationToken) {
+pub async fn serve(mut listener: TcpListener, router: Router, limits: ServerLimits, stop: CancellationToken) {
     // The other half of the file descriptors is for the index, the catalog and photos.
-    let max_connections = settings.max_connections.get().min(raise_open_file_limit() / 2);
+    let max_connections = limits.max_connections.min(raise_open_file_limit() / 2 / limits.listeners);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(settings.idle_time()).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(limits.idle_time).max_buf_size(MAX_HEAD_BYTES);
     // `with_state` builds the handlers' services now. Without it, they would be built for each request.
     let routes = TowerToHyperService::new(router.with_state::<()>(()));
     let mut connections = Connections::default();
     let graceful = GracefulShutdown::new();
 
-    while let Some((stream, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+    while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         if !connections.make_room(max_connections) {
             continue;
         }
         // These fail only if the client has gone already.
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
-        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(settings.idle_time()));
+        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(limits.idle_time));
 
         let idle = IdleSince(Arc::new(Mutex::new(Some(Instant::now()))));
         let routes = routes.clone();
         let for_requests = idle.clone();
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(for_requests.clone());
+            request.extensions_mut().insert(Peer(peer.ip()));
             routes.call(request)
         });
         let task = connections.tasks.spawn(graceful.watch(http.serve_connection(TokioIo::new(stream), service)));

@@ -39,6 +39,7 @@ enum Count {
     Pairings,
     Orders,
     Outfits,
+    Curation,
     Deletions,
 }
 
@@ -62,6 +63,7 @@ impl Count {
             Self::Pairings => "outfits from the shop's pairings",
             Self::Orders => "outfits from orders",
             Self::Outfits => "other outfits",
+            Self::Curation => "rules that pin, block or boost",
             Self::Deletions => "deletions",
         }
     }
@@ -81,7 +83,8 @@ impl Summary {
                 self.count(Count::Pairings)
             }
             Event::OutfitUpsert(_) => self.count(Count::Outfits),
-            Event::ItemDelete(_) | Event::OutfitDelete(_) => self.count(Count::Deletions),
+            Event::CurationUpsert(_) => self.count(Count::Curation),
+            Event::ItemDelete(_) | Event::OutfitDelete(_) | Event::CurationDelete(_) => self.count(Count::Deletions),
         }
     }
 

@@ -7,6 +7,7 @@ mod fetch;
 use std::fmt;
 use std::time::Duration;
 
+pub use address::AllowedHosts;
 pub use client::{GuardedClient, next_chunk};
 pub use fetch::Fetcher;
 use goeswith_vision::DecodeError;
@@ -19,6 +20,12 @@ impl PhotoHash {
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).to_hex().to_string())
     }
+}
+
+/// Most hosts put a signature in the query, but image services put it in a folder's name.
+pub fn may_have_signed_path(url: &url::Url) -> bool {
+    let mut folders = url.path_segments().into_iter().flatten().rev().skip(1);
+    folders.any(|folder| folder.starts_with("s--") || folder.len() >= 22)
 }
 
 /// Why there is no photo, in words for the shop.

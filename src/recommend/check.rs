@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use goeswith_events::{Category, Hit, ItemId, ModelNumber};
-use goeswith_model::ranking::{Query, filter};
+use goeswith_events::{Category, Hit, ItemId, ModelNumber, filter, markets};
+use goeswith_model::ranking::Query;
 use goeswith_model::{Model, Steering};
 
 use super::categories::ResolvedCategories;
@@ -53,6 +53,7 @@ impl Recommender {
         require_within("exclude", options.exclude.len(), 0..=MAX_EXCLUDED)?;
         require_within("same", options.same.len(), 0..=MAX_SAME)?;
         require_within("text", options.text.as_ref().map_or(0, |text| text.chars().count()), 0..=MAX_TEXT_CHARS)?;
+        options.market.as_deref().map(markets::check_name).transpose().map_err(QueryError::Invalid)?;
         let mut least_cost = Cost { searches: categories.len().max(1), ..Cost::default() };
         least_cost.add_conditions(&filter::conditions(&options.filter).map_err(QueryError::Invalid)?);
         least_cost.require_within_limit()?;
@@ -74,8 +75,15 @@ impl Recommender {
         options: &QueryOptions,
     ) -> Result<Query, QueryError> {
         let shop = self.shop.get(&self.catalog, &chosen.meta).await?;
+        // Where the request names an item by its handle, SKU or variant id, that item is left out too.
+        let mut requested = requested.to_vec();
+        requested.extend(Vec::from_iter(basket.iter().map(|hit| hit.id.clone()).filter(|id| !requested.contains(id))));
+        let excluded = self.catalog.items_named(&Vec::from_iter(&options.exclude), false).await?;
+        for (name, items) in excluded {
+            requested.extend(items.into_iter().map(|item| item.id).filter(|id| *id != name));
+        }
         let mut query =
-            Query::new(chosen.model.clone(), shop, requested, basket, options).map_err(QueryError::Invalid)?;
+            Query::new(chosen.model.clone(), shop, &requested, basket, options).map_err(QueryError::Invalid)?;
         if let Some(text) = steering_text(options)
             && chosen.model.steering.is_some()
         {

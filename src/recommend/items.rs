@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use goeswith_events::{Hit, ItemId, Point, point_id};
+use goeswith_events::{Hit, ItemId, point_id};
 use goeswith_model::Item;
 use goeswith_model::ranking::Executor;
 use goeswith_model::ranking::resolve::{self, ItemSource};
 
 use super::check::ChosenModel;
-use super::{QueryError, Recommender, Skipped, Unusable};
+use super::{Audience, QueryError, Recommender, Skipped, Unusable};
 use crate::catalog::{EncodedItem, ItemState};
 use crate::fault::{Fault, Result};
 use crate::workers::Workers;
@@ -58,43 +58,62 @@ impl Recommender {
         items: &[ItemId],
         reveals_attributes: bool,
     ) -> Result<(Vec<Hit>, Vec<Skipped>), QueryError> {
-        let hides_inactive = self.is_for_shoppers && reveals_attributes;
+        let hides_inactive =
+            self.audience == Audience::Public || (self.audience == Audience::Shop && reveals_attributes);
         let resolved = self.resolve(chosen, items.iter().collect(), hides_inactive, &self.scheduler.ordinary);
-        let (mut points, skipped) = resolved.await?;
+        let (mut hits, skipped) = resolved.await?;
+        let mut seen = BTreeSet::new();
         let basket =
-            Vec::from_iter(items.iter().filter_map(|id| Some(Hit { point: points.remove(id)?, id: id.clone() })));
+            Vec::from_iter(items.iter().filter_map(|name| hits.remove(name)).filter(|hit| seen.insert(hit.id.clone())));
         if basket.is_empty() { Err(QueryError::Unusable(skipped)) } else { Ok((basket, skipped)) }
     }
 
-    /// The points of the items that can be used, and why each other cannot.
+    /// The item of each name that can be used, and why each other cannot.
     pub(super) async fn resolve(
         &self,
         chosen: &ChosenModel,
-        ids: BTreeSet<&ItemId>,
+        names: BTreeSet<&ItemId>,
         hides_inactive: bool,
         workers: &Workers,
-    ) -> Result<(HashMap<ItemId, Point>, Vec<Skipped>)> {
-        let mut encoded = self.catalog.encoded_items(&Vec::from_iter(ids.iter().copied())).await?;
-        encoded.retain(|item| item.present && (item.active || !hides_inactive));
-        let usable: HashMap<_, _> = encoded.into_iter().map(|item| (item.id.clone(), item)).collect();
+    ) -> Result<(HashMap<ItemId, Hit>, Vec<Skipped>)> {
+        let mut usable = self.usable(&Vec::from_iter(names.iter().copied()), hides_inactive).await?;
+        // Most requests name their items by id, and need no second look.
+        let others = Vec::from_iter(names.iter().filter(|name| !usable.contains_key(**name)).map(|&name| name.clone()));
+        let ids = self.catalog.ids_for(&others, hides_inactive).await?;
+        let id_of = HashMap::<&ItemId, &ItemId>::from_iter(others.iter().zip(&ids).filter(|(name, id)| name != id));
+        if !id_of.is_empty() {
+            usable.extend(
+                self.usable(&Vec::from_iter(BTreeSet::from_iter(id_of.values().copied())), hides_inactive).await?,
+            );
+        }
         let source = CatalogItems { recommender: self, chosen, workers, usable: &usable };
         let points = resolve::items(&source, &chosen.model, &Vec::from_iter(usable.keys())).await?;
+        let mut hits = HashMap::new();
         let mut skipped = Vec::new();
-        for id in ids {
-            if !points.contains_key(id) {
-                skipped.push(self.why_unusable(id).await?);
+        for name in names {
+            let id = id_of.get(name).copied().unwrap_or(name);
+            match points.get(id) {
+                Some(point) => drop(hits.insert(name.clone(), Hit { id: id.clone(), point: point.clone() })),
+                None => skipped.push(Skipped { id: name.clone(), ..self.why_unusable(id).await? }),
             }
         }
-        Ok((points, skipped))
+        Ok((hits, skipped))
+    }
+
+    async fn usable(&self, ids: &[&ItemId], hides_inactive: bool) -> Result<HashMap<ItemId, EncodedItem>> {
+        let mut encoded = self.catalog.encoded_items(ids).await?;
+        encoded.retain(|item| item.present && (item.active || !hides_inactive));
+        Ok(encoded.into_iter().map(|item| (item.id.clone(), item)).collect())
     }
 
     async fn why_unusable(&self, id: &ItemId) -> Result<Skipped> {
         let id = id.clone();
-        let Some(item) = self.catalog.item(&id).await?.filter(|item| item.active || !self.is_for_shoppers) else {
+        let is_operator = self.audience == Audience::Operator;
+        let Some(item) = self.catalog.item(&id).await?.filter(|item| item.active || is_operator) else {
             return Ok(Skipped { id, state: Unusable::Unknown, reason: "the catalog has no such item".to_owned() });
         };
         let state = if item.state == ItemState::Failed { Unusable::Failed } else { Unusable::Pending };
-        let reason = if self.is_for_shoppers { item.public_reason() } else { item.reason };
+        let reason = if is_operator { item.reason } else { item.public_reason() };
         Ok(Skipped { id, state, reason: reason.unwrap_or_else(|| "its photo is not encoded yet".to_owned()) })
     }
 }

@@ -14,16 +14,20 @@ const USUAL_SLOTS: usize = 4;
 const MAX_OWN_OUTFITS: i64 = 100;
 
 impl Recommender {
-    pub async fn looks(&self, request: LooksRequest) -> Result<Looks, QueryError> {
-        let LooksRequest { items, slots, limit, max_price, options } = request;
-        let limit = limit.unwrap_or(DEFAULT_LIMIT);
-        require_within("items", items.len(), 1..=MAX_PIECES)?;
-        require_within("slots", slots.len(), 0..=MAX_PIECES)?;
-        require_within("limit", limit, 1..=MAX_LIMIT)?;
-        if let Some(wrong) = max_price.filter(|&price| price < 0.0) {
+    pub(super) async fn check_looks(&self, request: &LooksRequest) -> Result<CheckedRequest, QueryError> {
+        require_within("slots", request.slots.len(), 0..=MAX_PIECES)?;
+        require_within("limit", request.limit.unwrap_or(DEFAULT_LIMIT), 1..=MAX_LIMIT)?;
+        if let Some(wrong) = request.max_price.filter(|&price| price < 0.0) {
             return Err(QueryError::Invalid(format!("max_price: got {wrong}, expected 0 or more")));
         }
-        let CheckedRequest { chosen, categories: slots, warnings } = self.check(&slots, &options).await?;
+        self.check(&request.slots, &request.options).await
+    }
+
+    pub async fn looks(&self, request: LooksRequest) -> Result<Looks, QueryError> {
+        require_within("items", request.items.len(), 1..=MAX_PIECES)?;
+        let CheckedRequest { chosen, categories: slots, warnings } = self.check_looks(&request).await?;
+        let LooksRequest { items, limit, max_price, options, .. } = request;
+        let limit = limit.unwrap_or(DEFAULT_LIMIT);
         let shows_the_items = true;
         let (basket, skipped) = self.basket(&chosen, &items, shows_the_items).await?;
         let first_item = basket[0].id.clone();

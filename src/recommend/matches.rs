@@ -7,7 +7,7 @@ use super::check::CheckedRequest;
 use super::cost::Cost;
 use super::{MAX_LISTED, Matches, MatchesRequest, QueryError, Recommender, Skipped, require_within};
 
-const DEFAULT_LIMIT: usize = 10;
+pub(super) const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 500;
 /// A search is reckoned to score two candidates for each match, and this many more.
 const EXTRA_PAIRS_IN_SEARCH: usize = 16;

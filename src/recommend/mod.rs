@@ -3,14 +3,17 @@
 mod categories;
 mod check;
 mod cost;
+mod curation;
 mod items;
 mod looks;
 mod matches;
 mod photo;
+mod placement;
 mod points;
 mod request;
 mod scores;
 mod shop;
+mod similar;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -18,13 +21,15 @@ use std::sync::Arc;
 use goeswith_events::{Attributes, Condition, ModelNumber, Search};
 use goeswith_index::Index;
 use goeswith_model::ranking::present::Presenter;
-pub use goeswith_model::ranking::present::{Look, Match};
+pub use goeswith_model::ranking::present::{Look, Match, Reason};
 pub use goeswith_model::ranking::{QueryOptions, Rules};
+pub use placement::{Placement, PlacementRequest, Shows};
 pub use request::{
     Looks, LooksRequest, Matches, MatchesRequest, PhotoMatches, Scores, ScoresRequest, Skipped, Unusable,
 };
 
 use self::cost::Scheduler;
+use self::curation::CurationInForce;
 use self::photo::PhotoLimits;
 use self::shop::ShopCache;
 use crate::catalog::{Catalog, CatalogMeta};
@@ -73,7 +78,17 @@ pub struct Recommender {
     shop: Arc<ShopCache>,
     photo_limits: Arc<PhotoLimits>,
     scheduler: Arc<Scheduler>,
-    is_for_shoppers: bool,
+    audience: Audience,
+}
+
+/// Whom replies are for.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Operator,
+    /// The shop's own back end. It may ask about an inactive item, but learns nothing of it or of why a photo failed.
+    Shop,
+    /// Anyone. An inactive item is as if it did not exist.
+    Public,
 }
 
 impl Recommender {
@@ -93,7 +108,7 @@ impl Recommender {
             shop: Arc::default(),
             photo_limits: Arc::default(),
             scheduler: Arc::new(Scheduler::new()?),
-            is_for_shoppers: false,
+            audience: Audience::Operator,
         })
     }
 
@@ -102,9 +117,24 @@ impl Recommender {
         Self { pinned: Some((model, reached)), ..self }
     }
 
-    /// Its replies tell nothing of an inactive item, or of why a photo failed.
     pub fn for_shoppers(self) -> Self {
-        Self { is_for_shoppers: true, ..self }
+        Self { audience: Audience::Shop, ..self }
+    }
+
+    /// It has connections and threads of its own, so that strangers' queries wait only for each other.
+    pub fn for_the_public(self, catalog: &Catalog) -> Result<Self, Fault> {
+        Ok(Self {
+            catalog: catalog.clone(),
+            scheduler: Arc::new(Scheduler::new()?),
+            audience: Audience::Public,
+            ..self
+        })
+    }
+
+    /// It differs whenever a reply may, except that a large shop's pairs may lag by some seconds.
+    pub async fn version(&self) -> Result<Version, Fault> {
+        let meta = self.meta().await?;
+        Ok(Version { meta, curation: self.shop.curation(&self.catalog, &meta).await? })
     }
 
     async fn meta(&self) -> Result<CatalogMeta, Fault> {
@@ -126,5 +156,16 @@ impl Recommender {
     /// Only the attributes on the allow-list.
     pub fn public(&self, attributes: &Attributes) -> Attributes {
         self.presenter.public(attributes)
+    }
+}
+
+pub struct Version {
+    pub meta: CatalogMeta,
+    curation: Arc<CurationInForce>,
+}
+
+impl PartialEq for Version {
+    fn eq(&self, other: &Self) -> bool {
+        self.meta == other.meta && Arc::ptr_eq(&self.curation, &other.curation)
     }
 }

@@ -42,6 +42,8 @@ macro_rules! request_with_options {
                 /// Words in any language that steer the reply, such as "for a winter wedding".
                 #[schema(max_length = 200)]
                 pub text: Option<String>,
+                /// Its stock, prices, links and titles count, where an item has them under `attributes.markets`.
+                pub market: Option<String>,
                 /// Previews this model instead of the live one. The first such request has its index built.
                 pub model: Option<ModelNumber>,
             }
@@ -49,8 +51,8 @@ macro_rules! request_with_options {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(body: D) -> Result<Self, D::Error> {
-                let $json::$name { $($field,)* filter, exclude, same, rules, text, model } = Deserialize::deserialize(body)?;
-                Ok(Self { $($field,)* options: QueryOptions { filter, exclude, same, rules, text, model } })
+                let $json::$name { $($field,)* filter, exclude, same, rules, text, market, model } = Deserialize::deserialize(body)?;
+                Ok(Self { $($field,)* options: QueryOptions { filter, exclude, same, rules, text, market, model } })
             }
         }
 
@@ -69,7 +71,7 @@ macro_rules! request_with_options {
 }
 
 request_with_options!(MatchesRequest in matches_json {
-    /// One item, or a basket.
+    /// One item, or a basket. A handle, a SKU or a variant id also names an item.
     #[schema(min_items = 1, max_items = 100)]
     items: [Vec<ItemId>],
     /// By default, a page of all that is worn with the items.

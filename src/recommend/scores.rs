@@ -23,14 +23,15 @@ impl Recommender {
         let mut chosen = self.choose_model(model).await?;
         // Every item is embedded, so that scores do not depend on the index being up.
         chosen.reached = None;
-        let (points, skipped) = self.resolve(&chosen, ids, false, &permit.workers).await?;
+        let (hits, skipped) = self.resolve(&chosen, ids, false, &permit.workers).await?;
         let graph = self.shop.pairs(&self.catalog, &chosen.meta).await?;
         let model = chosen.model;
         let score_all = move || {
             let mut links = HashMap::new();
             let to_score = |(query, other): &(ItemId, ItemId)| {
-                let link = links.entry(query.clone()).or_insert_with(|| graph.links_of(query)).to(other);
-                Some((&points.get(query)?.embedding, &points.get(other)?.embedding, link))
+                let [query, other] = [hits.get(query)?, hits.get(other)?];
+                let link = links.entry(query.id.clone()).or_insert_with(|| graph.links_of(&query.id)).to(&other.id);
+                Some((&query.point.embedding, &other.point.embedding, link))
             };
             let pairs = Vec::from_iter(pairs.iter().map(to_score));
             let mut raw = score::pairs(&model, &Vec::from_iter(pairs.iter().copied().flatten()))?.into_iter();

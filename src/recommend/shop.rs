@@ -1,13 +1,16 @@
-//! Keeps the shop's profile and its own pairs as the catalog has them.
+//! Keeps the shop's profile, its own pairs and its curation as the catalog has them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use goeswith_model::shop::{Class, PairCounts, PairGraph, Shop, ShopProfile};
+use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
+use super::curation::{self, CurationInForce};
 use crate::catalog::{Catalog, CatalogMeta};
 use crate::fault::Result;
 
@@ -24,14 +27,36 @@ pub struct ShopCache {
     profile: Arc<Cached<ShopProfile, ()>>,
     /// With the counts, and the version of the outfits that they have reached.
     pairs: Arc<Cached<PairGraph, Option<(PairCounts, i64)>>>,
+    curation: Arc<Cached<CurationInForce, ()>>,
+    /// How often a rule has begun or ended, which counts as a new version.
+    expiries: AtomicI64,
 }
 
 impl ShopCache {
     pub async fn get(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Shop> {
         let owned = catalog.clone();
         let profile = self.profile.get(meta.training_data_version, |()| async move { read_profile(&owned).await });
-        let (profile, pairs) = tokio::try_join!(profile, self.pairs(catalog, meta))?;
-        Ok(Shop { profile, pairs })
+        let (profile, pairs, rules) =
+            tokio::try_join!(profile, self.pairs(catalog, meta), self.curation(catalog, meta))?;
+        Ok(Shop { profile, pairs, curation: rules.curation.clone(), market_fields: rules.market_fields.clone() })
+    }
+
+    pub async fn curation(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Arc<CurationInForce>> {
+        let get = || {
+            let catalog = catalog.clone();
+            self.curation.get(meta.curation_version + self.expiries.load(Ordering::SeqCst), |()| async move {
+                let value = curation::read(&catalog).await?;
+                Ok(Refreshed { size: value.rules, value, state: () })
+            })
+        };
+        let cached = get().await?;
+        if Timestamp::now() < cached.valid_until {
+            return Ok(cached);
+        }
+        if !cached.is_known_to_have_expired.swap(true, Ordering::SeqCst) {
+            self.expiries.fetch_add(1, Ordering::SeqCst);
+        }
+        get().await
     }
 
     pub async fn pairs(&self, catalog: &Catalog, meta: &CatalogMeta) -> Result<Arc<PairGraph>> {
@@ -71,7 +96,6 @@ struct Refreshed<T, State> {
 }
 
 /// A value that is made from the catalog, and the `State` that one refresh leaves for the next.
-#[derive(Default)]
 struct Cached<T, State> {
     latest: RwLock<Option<Entry<T>>>,
     state: Arc<Mutex<State>>,
@@ -82,6 +106,12 @@ struct Entry<T> {
     version: i64,
     size: usize,
     used_until: Instant,
+}
+
+impl<T, State: Default> Default for Cached<T, State> {
+    fn default() -> Self {
+        Self { latest: RwLock::default(), state: Arc::default() }
+    }
 }
 
 impl<T: Send + Sync + 'static, State: Default + Send + 'static> Cached<T, State> {

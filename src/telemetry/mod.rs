@@ -40,6 +40,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     photos_stored(0, 0);
     points_written(0, &[]);
     counter!(names::OUTAGES, "part" => "intake").absolute(0);
+    counter!(names::STOREFRONT_REQUESTS, "outcome" => "failed").absolute(0);
     Ok(handle)
 }
 
@@ -92,6 +93,16 @@ pub fn stage_done(stage: &'static str, started: Instant) {
 
 pub fn request_done(route: String, status: u16, started: Instant) {
     histogram!(names::REQUEST_SECONDS, "route" => route, "status" => status.to_string()).record(started.elapsed());
+}
+
+pub fn storefront_answered(status: axum::http::StatusCode) {
+    let outcome = match status.as_u16() {
+        429 => "limited",
+        400..500 => "refused",
+        500.. => "failed",
+        _ => "answered",
+    };
+    counter!(names::STOREFRONT_REQUESTS, "outcome" => outcome).increment(1);
 }
 
 pub fn training_done(model: i64, refusal: Option<&str>) {

@@ -26,8 +26,10 @@ pub const CATALOG_UP: &str = "goeswith_catalog_up";
 pub const LOOP_WORKING: &str = "goeswith_loop_working";
 pub const FEED_FAILING: &str = "goeswith_feed_failing";
 pub const FEED_AGE: &str = "goeswith_feed_age_seconds";
+pub const STOREFRONT_REQUESTS: &str = "goeswith_storefront_requests_total";
 
 pub fn describe() {
+    describe_counter!(STOREFRONT_REQUESTS, "Requests to the public listener, by outcome.");
     describe_gauge!(FEED_FAILING, "1 if the last fetch of a scheduled feed failed, or the feed was refused.");
     describe_gauge!(FEED_AGE, "Time since the catalog was last known to be level with a scheduled feed.");
     describe_gauge!(KAFKA_CONNECTED, "1 while a Kafka broker is connected.");

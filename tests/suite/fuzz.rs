@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use goeswith::intake::body;
 use goeswith::recommend::MatchesRequest;
+use goeswith_events::filter;
 use goeswith_events::{Event, ItemHistory};
 use goeswith_feeds::{Entry, FeedFile};
-use goeswith_model::ranking::filter;
 use jiff::Timestamp;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;

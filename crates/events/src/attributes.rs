@@ -1,9 +1,11 @@
 //! An item's attributes, and those that have a meaning.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{currency, number};
+use super::{ItemId, currency, filter, markets, number};
 
 pub type Attributes = Map<String, Value>;
 
@@ -53,9 +55,35 @@ fn give_type(name: &str, value: &mut Value, point_is_decimal: bool) -> Result<()
         ("price", other) => return Err(format!("got {other}, expected a number of 0 or more")),
         ("group", Value::Number(group)) => *value = group.to_string().into(),
         ("group" | "gender" | "age_group", other) => return Err(format!("got {other}, expected text")),
+        (markets::ATTRIBUTE, Value::Object(_)) => give_types_in_markets(value)?,
         _ => {}
     }
     Ok(())
+}
+
+fn give_types_in_markets(all: &mut Value) -> Result<(), String> {
+    for (market, values) in all.as_object_mut().into_iter().flatten() {
+        let point_is_decimal = values["currency"].as_str().is_some_and(currency::has_three_decimals);
+        for name in ["in_stock", "price"] {
+            if let Some(value) = values.get_mut(name).filter(|value| !value.is_null()) {
+                give_type(name, value, point_is_decimal).map_err(|problem| format!("{market}.{name}: {problem}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The other names by which a request may find an item, each with its rank. The lower is the more exact.
+pub fn other_names(attributes: &Attributes) -> BTreeMap<String, i64> {
+    let mut names = BTreeMap::new();
+    for (attribute, rank) in [("variant", 0), ("variants", 0), ("sku", 1), ("handle", 2), ("group", 3)] {
+        for value in attributes.get(attribute).map(filter::listed).unwrap_or_default() {
+            if let Ok(name) = ItemId::deserialize(value) {
+                names.entry(name.to_string()).or_insert(rank);
+            }
+        }
+    }
+    names
 }
 
 pub fn yes_or_no(text: &str) -> Result<bool, String> {

@@ -92,6 +92,12 @@ pub struct Payload<'a> {
 }
 
 impl Payload<'_> {
+    /// The texts that a [`Condition::Text`] on `field` is compared with.
+    pub fn texts(&self, field: &Field) -> impl Iterator<Item = &str> {
+        let of_attribute = if let Field::Attribute(path) = field { self.values(path) } else { &[] };
+        of_attribute.iter().filter_map(Value::as_str).chain(self.text(field))
+    }
+
     fn text(&self, field: &Field) -> Option<&str> {
         match field {
             Field::Category => Some(self.category.as_str()),
@@ -116,13 +122,18 @@ impl Payload<'_> {
 }
 
 impl Condition {
+    /// Holds if all do, of which there is at least one.
+    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        match <[Self; 1]>::try_from(Vec::from_iter(conditions)) {
+            Ok([only]) => only,
+            Err(several) => !Self::Any(several.into_iter().map(|condition| !condition).collect()),
+        }
+    }
+
     /// What an index would answer for this point.
     pub fn holds(&self, payload: &Payload) -> bool {
         match self {
-            Self::Text(Field::Attribute(path), texts) => {
-                payload.values(path).iter().any(|value| texts.iter().any(|text| value == text))
-            }
-            Self::Text(field, texts) => payload.text(field).is_some_and(|own| texts.iter().any(|text| text == own)),
+            Self::Text(field, texts) => payload.texts(field).any(|own| texts.iter().any(|text| text == own)),
             Self::Flag(Field::Attribute(path), flag) => payload.values(path).iter().any(|value| value == flag),
             Self::Flag(field, flag) => *field == Field::InStock && payload.traits.in_stock == *flag,
             Self::Number(Field::Attribute(path), bounds) => {

@@ -3,13 +3,16 @@
 pub mod attributes;
 pub mod colours;
 mod condition;
+mod curation;
 pub mod currency;
 pub mod description;
 mod features;
+pub mod filter;
 mod history;
 pub mod keywords;
 mod kind;
 pub mod lenient;
+pub mod markets;
 mod names;
 pub mod number;
 mod outfit;
@@ -25,11 +28,12 @@ use utoipa::ToSchema;
 
 pub use attributes::Attributes;
 pub use condition::{Bounds, Condition, Field, Payload, Search};
+pub use curation::{Boost, CurationDelete, CurationUpsert};
 pub use description::CategorySource;
 pub use features::Features;
 pub use history::{Item, ItemHistory, PhotoRef, Stamp};
 pub use kind::{Kind, Role, WHOLE_LOOKS};
-pub use names::{Category, ItemId, OutfitId};
+pub use names::{Category, CurationId, ItemId, OutfitId};
 pub use outfit::{ItemSummary, Outfit};
 pub use parse::{MAX_EVENT_BYTES, json_schema};
 pub use point::{Distance, Embedding, Hit, ModelNumber, Point, Shape, point_id};
@@ -50,6 +54,18 @@ pub enum Event {
     OutfitUpsert(OutfitUpsert),
     #[serde(rename = "outfit.delete")]
     OutfitDelete(OutfitDelete),
+    #[serde(rename = "curation.upsert")]
+    CurationUpsert(CurationUpsert),
+    #[serde(rename = "curation.delete")]
+    CurationDelete(CurationDelete),
+}
+
+/// What an event is about. Each has ids of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entity {
+    Item,
+    Outfit,
+    Curation,
 }
 
 /// Creates or replaces an item.
@@ -172,18 +188,25 @@ impl ItemUpsert {
 }
 
 impl Event {
-    /// The id of the item or outfit.
+    /// The id of the item, outfit or rule.
     pub fn id(&self) -> &str {
         match self {
             Self::ItemUpsert(ItemUpsert { id, .. })
             | Self::ItemPatch(ItemPatch { id, .. })
             | Self::ItemDelete(ItemDelete { id, .. }) => id.as_str(),
             Self::OutfitUpsert(OutfitUpsert { id, .. }) | Self::OutfitDelete(OutfitDelete { id, .. }) => id.as_str(),
+            Self::CurationUpsert(CurationUpsert { id, .. }) | Self::CurationDelete(CurationDelete { id, .. }) => {
+                id.as_str()
+            }
         }
     }
 
-    pub fn is_about_an_outfit(&self) -> bool {
-        matches!(self, Self::OutfitUpsert(_) | Self::OutfitDelete(_))
+    pub fn entity(&self) -> Entity {
+        match self {
+            Self::ItemUpsert(_) | Self::ItemPatch(_) | Self::ItemDelete(_) => Entity::Item,
+            Self::OutfitUpsert(_) | Self::OutfitDelete(_) => Entity::Outfit,
+            Self::CurationUpsert(_) | Self::CurationDelete(_) => Entity::Curation,
+        }
     }
 
     /// Roughly the bytes that its values take once each is stored with its whole path.
@@ -194,7 +217,8 @@ impl Event {
             Self::OutfitUpsert(outfit) => {
                 return outfit.items.iter().map(|id| patches::path_bytes(&[id.as_str()])).sum();
             }
-            Self::ItemDelete(_) | Self::OutfitDelete(_) => None,
+            Self::CurationUpsert(rule) => return rule.names().map(|id| patches::path_bytes(&[id.as_str()])).sum(),
+            Self::ItemDelete(_) | Self::OutfitDelete(_) | Self::CurationDelete(_) => None,
         };
         let mut bytes = 0;
         if let Some(attributes) = attributes {
@@ -209,7 +233,9 @@ impl Event {
             | Self::ItemPatch(ItemPatch { time, .. })
             | Self::ItemDelete(ItemDelete { time, .. })
             | Self::OutfitUpsert(OutfitUpsert { time, .. })
-            | Self::OutfitDelete(OutfitDelete { time, .. }) => time,
+            | Self::OutfitDelete(OutfitDelete { time, .. })
+            | Self::CurationUpsert(CurationUpsert { time, .. })
+            | Self::CurationDelete(CurationDelete { time, .. }) => time,
         }
     }
 
@@ -280,7 +306,7 @@ impl Accepted {
             reason,
             payload,
             sent: self.time,
-            item: ItemId::new(self.event.id()).ok(),
+            item: ItemId::new(self.event.id()).ok().filter(|_| self.event.entity() == Entity::Item),
         }
     }
 }

@@ -5,14 +5,15 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::{Accepted, Event, attributes};
+use super::{Accepted, CurationUpsert, Event, attributes};
 
 pub const MAX_EVENT_BYTES: usize = 256 * 1024;
 const MAX_OUTFIT_ITEMS: usize = 1000;
 const MAX_KEPT: usize = 32;
 const MAX_IMAGE_BYTES: usize = 4096;
 const MAX_CLOCK_LEAD: SignedDuration = SignedDuration::from_mins(5);
-const TYPES: &str = "item.upsert, item.patch, item.delete, outfit.upsert or outfit.delete";
+const TYPES: &str =
+    "item.upsert, item.patch, item.delete, outfit.upsert, outfit.delete, curation.upsert or curation.delete";
 
 impl Event {
     pub fn from_json(bytes: &[u8]) -> Result<Self, String> {
@@ -37,6 +38,8 @@ impl Event {
                 deserialize_fields(fields, &["id", "items", "source", "time"]).map(Self::OutfitUpsert)
             }
             Some("outfit.delete") => deserialize_fields(fields, &["id", "time"]).map(Self::OutfitDelete),
+            Some("curation.upsert") => deserialize_fields(fields, &CurationUpsert::FIELDS).map(Self::CurationUpsert),
+            Some("curation.delete") => deserialize_fields(fields, &["id", "time"]).map(Self::CurationDelete),
             _ => Err(format!("type: got {kind}, expected {TYPES}")),
         }
     }
@@ -65,7 +68,8 @@ impl Event {
                     return Err(format!("items: got {count} distinct, expected 2 to {MAX_OUTFIT_ITEMS}"));
                 }
             }
-            Self::ItemDelete(_) | Self::OutfitDelete(_) => {}
+            Self::CurationUpsert(rule) => rule.check()?,
+            Self::ItemDelete(_) | Self::OutfitDelete(_) | Self::CurationDelete(_) => {}
         }
         Ok(Accepted { event: self, time, origin: String::new(), offset: None, imported: false, pairing: None })
     }

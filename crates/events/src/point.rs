@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Attributes, Category, ItemId, Kind};
+use crate::attributes::Traits;
+use crate::{Attributes, Category, ItemId, Kind, Payload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct ModelNumber(pub i64);
@@ -53,6 +54,14 @@ pub struct Point {
     pub kind: Option<Kind>,
     pub attributes: Attributes,
     pub embedding: Embedding,
+}
+
+impl Point {
+    /// Shows `look` what conditions can see of it, but for its id.
+    pub fn with_payload<T>(&self, look: impl FnOnce(&Payload) -> T) -> T {
+        let Self { category, kind, attributes, .. } = self;
+        look(&Payload { point_id: Uuid::nil(), category, kind: *kind, traits: &Traits::of(attributes), attributes })
+    }
 }
 
 /// An item and its point.

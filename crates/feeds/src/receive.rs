@@ -27,7 +27,7 @@ fn item_id(json: &[u8]) -> Option<ItemId> {
         id: &'a RawValue,
     }
     let Head { kind, id } = serde_json::from_slice(without_bom(json)).ok()?;
-    if kind.starts_with("outfit") || id.get().len() > MAX_ID_BYTES {
+    if kind.starts_with("outfit") || kind.starts_with("curation") || id.get().len() > MAX_ID_BYTES {
         return None;
     }
     serde_json::from_str(id.get()).ok()

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use goeswith_events::attributes::{Traits, for_each_leaf};
-use goeswith_events::{Attributes, Category, Embedding, Field, Hit, ItemId, Kind, Point};
+use goeswith_events::{Attributes, Category, Embedding, Field, Hit, ItemId, Kind, Point, markets};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -125,7 +125,9 @@ pub fn missing_indexes(indexed: &HashSet<String>, updates: &[Update]) -> Vec<(St
     for attributes in updates.iter().filter_map(Update::attributes) {
         for_each_leaf(attributes, &mut |names, value| {
             let name_bytes: usize = names.iter().map(|name| name.len()).sum();
+            let is_only_shown = matches!(names, [markets::ATTRIBUTE, _, "url" | "title"]);
             if name_bytes <= MAX_KEYWORD_BYTES
+                && !is_only_shown
                 && let Some(kind) = FieldKind::of(value)
                 && let Some(field) = Field::attribute(names)
             {

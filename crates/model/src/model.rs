@@ -152,6 +152,12 @@ impl Model {
         Shape { style: towers + usize::from(!self.popularity.is_empty()), detail, distance: self.distance }
     }
 
+    /// The part of a `style` vector that carries the item's popularity, which may be empty.
+    pub(crate) fn popularity_in<'a>(&self, style: &'a mut [f32]) -> &'a mut [f32] {
+        let start = style.len() - usize::from(!self.popularity.is_empty());
+        &mut style[start..]
+    }
+
     /// How many of the nearest items to score in order to find the best `wanted`.
     pub fn candidates_for(&self, wanted: usize) -> usize {
         match self.reranker() {

@@ -6,12 +6,13 @@ use sqlx::{AssertSqlSafe, SqlSafeStr};
 use super::Dialect;
 
 /// A catalog records each script's checksum, so the SQL of a released one must never change, comments included.
-pub(super) const MIGRATIONS: [(&str, &str); 5] = [
+pub(super) const MIGRATIONS: [(&str, &str); 6] = [
     ("catalog", include_str!("1_catalog.sql")),
     ("feeds and purges", include_str!("2_feeds_and_purges.sql")),
     ("named features", include_str!("3_named_features.sql")),
     ("kinds and pairs", include_str!("4_kinds_and_pairs.sql")),
     ("schedules", include_str!("5_schedules.sql")),
+    ("storefront", include_str!("6_storefront.sql")),
 ];
 
 /// A placeholder, then what it stands for in SQLite and in PostgreSQL.

@@ -2,15 +2,13 @@
 
 import * as api from "./api.js";
 import { card } from "./cards.js";
-import { button, empty, h, problem } from "./dom.js";
+import { button, empty, h, problem, select } from "./dom.js";
 
 export async function catalogPage(query) {
   const { categories } = await api.get("categories");
   const search = h("input", { type: "search", name: "search", maxlength: 256, placeholder: "Search by name, id or colour", "aria-label": "Search" });
-  const category = h("select", { name: "category", "aria-label": "Category" },
-    h("option", { value: "" }, "All categories"), categories.map((name) => h("option", { value: name }, name)));
+  const category = select({ name: "category", "aria-label": "Category" }, [["", "All categories"], ...categories], query.get("category"));
   search.value = query.get("search") ?? "";
-  category.value = query.get("category") ?? "";
   const grid = h("ul", { class: "grid" });
   const foot = h("div", { class: "foot" });
   let latest;
@@ -22,7 +20,7 @@ export async function catalogPage(query) {
       page = await api.get(`items?${new URLSearchParams({ ...wanted, after: page.next })}`);
     }
     if (wanted !== latest) return;
-    const cards = page.items.map(card);
+    const cards = page.items.map((item) => card(item));
     if (after) grid.append(...cards);
     else grid.replaceChildren(...cards);
     if (after) cards[0]?.firstChild.focus({ preventScroll: true });
@@ -30,12 +28,17 @@ export async function catalogPage(query) {
     foot.replaceChildren(page.next != null ? button("Show more", () => load(page.next)) : grid.children.length ? "" : empty(nothing));
   }
 
+  function failed(error) {
+    foot.replaceChildren(problem(error));
+    addEventListener("reconnected", () => load().catch(failed), { once: true });
+  }
+
   let typing;
   function changed(event) {
     event.preventDefault();
     history.replaceState(null, "", `#/catalog?${new URLSearchParams({ search: search.value, category: category.value })}`);
     clearTimeout(typing);
-    typing = setTimeout(() => load().catch((error) => foot.replaceChildren(problem(error))), 150);
+    typing = setTimeout(() => load().catch(failed), 150);
   }
 
   await load();

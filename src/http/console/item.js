@@ -1,51 +1,70 @@
-// One item, with its looks and matches.
+// One item: what its page shows, its looks, and its facts.
 
 import * as api from "./api.js";
-import { card, matchRows, money, picture, score, titleOf } from "./cards.js";
-import { button, empty, h, later } from "./dom.js";
+import { card, matchRows, picture, row, titleOf, untrained } from "./cards.js";
+import { ruleCard } from "./curation.js";
+import { button, field, form, h, later, refreshable, select } from "./dom.js";
+import { looksOf } from "./looks.js";
 
-function look({ outfit, items, price, score: value }) {
-  async function save(element) {
-    const id = `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
-    const { rejected } = await api.post("events", { type: "outfit.upsert", id, items: items.map((item) => item.id) });
-    if (rejected.length) throw new Error(rejected[0].reason);
-    element.textContent = "Saved";
-    element.dataset.spent = "";
-    return "Saved as an outfit. It counts at once, and the next model will learn from it.";
-  }
-  return h("article", { class: "look" },
-    h("div", { class: "bar" },
-      h("h3", {}, outfit == null ? "A new look" : "From your outfits"), score(value),
-      h("span", { class: "meta" }, money(price, items[0].attributes.currency)),
-      outfit == null && button("Save as outfit", save)),
-    h("ul", { class: "row" }, items.map((item) => card({ ...item, score: null }))));
+async function loadMatches(id) {
+  const [{ placements }, rules, wider] = await Promise.all(
+    [api.get("placements"), api.getAll("curation", { item: id }), api.post("matches", { items: [id], limit: 60 })]);
+  const ofMatches = placements.filter((placement) => placement.shows === "matches");
+  const { name, shows, ...settings } = ofMatches.find((placement) => placement.name === "matches") ?? ofMatches[0] ?? {};
+  const { matches: page } = await api.post("matches", { ...settings, items: [id] });
+  const more = wider.matches.filter((match) => !page.some((shown) => shown.id === match.id));
+  return { id, page, more, rules, trained: wider.trained };
 }
 
-async function looks(id, budget) {
-  const reply = await api.post("looks", { items: [id], limit: 4, max_price: budget === "" ? null : Number(budget) });
-  return reply.looks.length ? reply.looks.map(look) : empty("No whole look can be made from what is in stock.");
-}
-
-async function suggestions(id) {
-  const matches = await api.post("matches", { items: [id], limit: 60 });
-  const budget = h("input", { type: "number", min: 0, step: "any", name: "budget", placeholder: "Any" });
-  const shown = h("div", {}, later(() => looks(id, "")));
-  const again = (event) => {
-    event.preventDefault();
-    shown.replaceChildren(later(() => looks(id, budget.value)));
+function drawMatches({ id, page, more, rules, trained }, refresh) {
+  const isOnly = (list, name) => list?.length === 1 && list[0] === name;
+  const action = (label, match, act, done) =>
+    button(label, async () => (await act(), await refresh(), done), { "aria-label": `${label} ${titleOf(match)} (${match.id})` });
+  const add = (kind, match) => () => api.put(api.path("curation", api.newId()), { items: [id], [kind]: [match.id] });
+  const steerable = (match) => {
+    const pin = rules.find((rule) => isOnly(rule.items, id) && isOnly(rule.pin, match.id) && !rule.block && !rule.boost);
+    return card(match,
+      pin && action("Unpin", match, () => api.remove(api.path("curation", pin.id)), "Unpinned."),
+      match.reason !== "pinned" && action("Pin", match, add("pin", match), "Pinned. It comes first while it is in stock."),
+      action("Block", match, add("block", match), "Blocked. The two are no longer shown together."));
   };
   return [
-    h("div", { class: "heading" }, h("h2", {}, "Whole looks"),
-      h("form", { onsubmit: again }, h("label", {}, "Total up to ", budget), h("button", {}, "Apply"))),
-    shown,
     h("h2", {}, "Goes with"),
-    h("div", { class: "matches" }, matchRows(matches)),
+    !trained && untrained(),
+    page.length ? [h("h3", {}, "On its page"), h("ul", { class: "grid small" }, page.map(steerable))] : matchRows(page),
+    more.length > 0 && h("details", { open: sessionStorage.showsMore === "true", ontoggle: ({ target }) => (sessionStorage.showsMore = target.open) },
+      h("summary", {}, `${more.length} more to choose from`), matchRows(more, steerable)),
+    rules.length > 0 && [h("h2", {}, "Its pins and blocks"), rules.map((rule) => ruleCard(rule, refresh))],
   ];
 }
 
+async function similarTo(id) {
+  const { matches } = await api.post("similar", { items: [id], limit: 12 });
+  return matches.length > 0 && [h("h2", {}, "Similar"), row(matches.map((match) => card({ ...match, score: null })))];
+}
+
+async function correction({ id, category, kind, category_source }) {
+  const [{ categories }, { kinds }] = await Promise.all([api.get("categories"), api.get("kinds")]);
+  const save = async (chosen) => {
+    // Only what has changed becomes the shop's word. The rest may still be guessed.
+    const patch = { ...(chosen.category !== category && { category: chosen.category }), ...(chosen.kind !== (kind ?? "") && { kind: chosen.kind || null }) };
+    const { rejected } = await api.post("events", { type: "item.patch", id, ...patch });
+    if (rejected.length) throw new Error(rejected[0].reason);
+    dispatchEvent(new Event("redraw"));
+    return "Corrected. Its matches follow within seconds.";
+  };
+  const isGuessed = category_source === "title" || category_source === "photo";
+  return h("details", {}, h("summary", {}, isGuessed ? `Guessed from its ${category_source}. Correct it` : "Correct the category"),
+    form({ class: "fields" }, save,
+      field("Category", h("input", { name: "category", list: "categories", value: category, required: true })),
+      h("datalist", { id: "categories" }, categories.map((value) => h("option", { value }))),
+      field("Kind", select({ name: "kind" }, [["", "Tell from title and photo"], ...kinds.toSorted()], kind)),
+      h("button", {}, "Save")));
+}
+
 export async function itemPage(query) {
-  const item = await api.get(api.itemPath(query.get("id")));
-  const facts = Object.entries({ id: item.id, kind: item.kind, category_source: item.category_source, state: item.state, reason: item.reason, ...item.attributes })
+  const item = await api.get(api.path("items", query.get("id")));
+  const facts = Object.entries({ id: item.id, kind: item.kind, state: item.state, reason: item.reason, ...item.attributes })
     .filter(([name, value]) => value != null && name !== "title")
     .map(([name, value]) => [
       h("dt", {}, name.replaceAll("_", " ")),
@@ -53,6 +72,6 @@ export async function itemPage(query) {
     ]);
   return h("div", { class: "split" },
     h("aside", {}, picture(item.id),
-      h("div", {}, h("p", { class: "eyebrow" }, item.category), h("h1", {}, titleOf(item)), h("dl", { class: "facts" }, facts))),
-    later(() => suggestions(item.id)));
+      h("div", {}, h("p", { class: "eyebrow" }, item.category), h("h1", {}, titleOf(item)), h("dl", { class: "facts" }, facts), await correction(item))),
+    later(async () => [await refreshable(() => loadMatches(item.id), drawMatches), later(() => looksOf(item.id)), later(() => similarTo(item.id))]));
 }

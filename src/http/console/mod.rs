@@ -17,7 +17,7 @@ macro_rules! file {
 }
 
 /// The path, content type and text of each file.
-const FILES: [(&str, &str, &str); 12] = [
+const FILES: [(&str, &str, &str); 16] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     file!("style.css", "text/css"),
     file!("icon.svg", "image/svg+xml"),
@@ -27,6 +27,10 @@ const FILES: [(&str, &str, &str); 12] = [
     file!("cards.js", "text/javascript"),
     file!("catalog.js", "text/javascript"),
     file!("item.js", "text/javascript"),
+    file!("looks.js", "text/javascript"),
+    file!("curation.js", "text/javascript"),
+    file!("placements.js", "text/javascript"),
+    file!("compare.js", "text/javascript"),
     file!("photo.js", "text/javascript"),
     file!("health.js", "text/javascript"),
     file!("models.js", "text/javascript"),

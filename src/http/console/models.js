@@ -1,7 +1,7 @@
 // The models: their figures and curves, retraining and rollback.
 
 import * as api from "./api.js";
-import { button, count, empty, h, live, stats, svg, table } from "./dom.js";
+import { button, confirm, count, empty, h, live, stats, svg, table } from "./dom.js";
 
 const STAGES = { style: "Style space", metric: "Re-ranker", fine_tune: "Fine-tuning" };
 const SERIES = { loss: "loss", validation_loss: "held-out loss", validation_auc: "held-out AUC", wasserstein: "Wasserstein estimate" };
@@ -48,6 +48,16 @@ function details({ number, reason, validation, comparisons, weights, curves }) {
   ];
 }
 
+export function activateButton(number, active) {
+  const label = number < active ? "Roll back" : "Activate";
+  const activate = async () => {
+    if (!await confirm(`Switch to model ${number}?`, `It takes the place of model ${active} on every page.`, "Switch")) return;
+    await api.post(`models/${number}/activate`);
+    return `Model ${number} goes live once its index is ready.`;
+  };
+  return button(label, activate, { "aria-label": `${label}: model ${number}` });
+}
+
 function draw({ list: { active, held, models }, shown, training }) {
   const act = (path, done) => async () => (await api.post(path), done);
   const row = ({ number, state, created, data, validation, has_file }) => [
@@ -57,8 +67,8 @@ function draw({ list: { active, held, models }, shown, training }) {
     count(data.curated_pairs + data.order_pairs),
     figure(validation?.auc),
     figure(validation?.recall[10]),
-    has_file && number !== active && button(number < active ? "Roll back" : "Activate",
-      act(`models/${number}/activate`, `Model ${number} goes live once its index is ready.`), { "data-model": number }),
+    has_file && number !== active && h("div", { class: "bar" },
+      h("a", { href: `#/compare?number=${number}`, "aria-label": `Compare model ${number}` }, "Compare"), activateButton(number, active)),
   ];
   return [
     h("div", { class: "heading" }, h("h1", {}, "Models"),

@@ -29,6 +29,7 @@ use crate::fault::{Fault, Result};
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Goes before an outfit's id in a record's key, since an item may have the same id.
 const OUTFIT_KEY: &str = "outfit:";
+const CURATION_KEY: &str = "curation:";
 
 /// A client that asks about the group without joining it.
 fn non_member_client(settings: &KafkaSettings) -> Result<BaseConsumer<context::Context>> {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use goeswith_events::{Event, Rejected};
+use goeswith_events::{Entity, Event, Rejected};
 use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode::MessageSizeTooLarge;
 use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
@@ -78,7 +78,12 @@ impl Producer {
         let client = self.client()?;
         let mut deliveries = Vec::with_capacity(events.len());
         for event in events {
-            let key = format!("{}{}", if event.is_about_an_outfit() { super::OUTFIT_KEY } else { "" }, event.id());
+            let prefix = match event.entity() {
+                Entity::Item => "",
+                Entity::Outfit => super::OUTFIT_KEY,
+                Entity::Curation => super::CURATION_KEY,
+            };
+            let key = format!("{prefix}{}", event.id());
             let json = serde_json::to_vec(event)?;
             let queued = client.send_result(FutureRecord::to(&self.topic).key(&key).payload(&json));
             deliveries.push(queued.map_err(|(error, _)| undelivered(&error))?);

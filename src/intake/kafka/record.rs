@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 
 use futures::future::OptionFuture;
-use goeswith_events::{Accepted, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Pairing, Received, Rejected};
+use goeswith_events::{
+    Accepted, CurationDelete, CurationId, Event, ItemDelete, ItemId, OutfitDelete, OutfitId, Pairing, Received,
+    Rejected,
+};
 use goeswith_feeds::{Mapping, RecordError, receive, without_bom};
 use jiff::Timestamp;
 use rdkafka::Message;
 use rdkafka::message::OwnedMessage;
 use serde::de::IgnoredAny;
 
-use super::{OUTFIT_KEY, Registry, decode};
+use super::{CURATION_KEY, OUTFIT_KEY, Registry, decode};
 use crate::catalog::Position;
 use crate::config::Settings;
 use crate::fault::Result;
@@ -126,6 +129,9 @@ fn deletion_by_key(key: Option<&[u8]>) -> Result<Event, String> {
     let Some(Ok(key)) = key.map(str::from_utf8) else {
         return Err("a record with no value needs an item id as its key".to_owned());
     };
+    if let Some(id) = key.strip_prefix(CURATION_KEY) {
+        return Ok(Event::CurationDelete(CurationDelete { id: CurationId::new(id)?, time: None }));
+    }
     Ok(match key.strip_prefix(OUTFIT_KEY) {
         Some(id) => Event::OutfitDelete(OutfitDelete { id: OutfitId::new(id)?, time: None }),
         None => Event::ItemDelete(ItemDelete { id: ItemId::new(key)?, purge: false, time: None }),

@@ -4,16 +4,19 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
-use thirtyfour::{BrowserLogEntry, By, ChromiumLikeCapabilities, DesiredCapabilities, LoggingPrefsLogLevel, WebDriver};
+use thirtyfour::{By, ChromiumLikeCapabilities, DesiredCapabilities, LoggingPrefsLogLevel, WebDriver};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::{eventually, service};
 
 pub const ENTER: &str = "\u{e007}";
+pub const TAB: &str = "\u{e004}";
 
 pub struct Browser {
     session: WebDriver,
+    /// The script at `TEST_AXE`.
+    axe: Option<String>,
     _chromedriver: Chromedriver,
 }
 
@@ -38,7 +41,8 @@ impl Browser {
         let session = WebDriver::builder(url, capabilities).client(client).await.unwrap();
         // Dropping `Chromedriver` ends the browser, so the session need not block to quit when it is dropped.
         session.clone().leak().unwrap();
-        Some(Self { session, _chromedriver: chromedriver })
+        let axe = service("TEST_AXE").map(|path| std::fs::read_to_string(path).unwrap());
+        Some(Self { session, axe, _chromedriver: chromedriver })
     }
 
     /// A window cannot be as narrow as a phone, so this emulates the screen.
@@ -74,9 +78,30 @@ impl Browser {
         eventually(async || self.session.find(By::XPath(xpath)).await?.send_keys(keys).await).await;
     }
 
-    /// The errors that the browser has logged since the last call.
-    pub async fn logged_errors(&self) -> Vec<BrowserLogEntry> {
-        self.session.browser_log().await.unwrap()
+    /// Fails on what axe-core finds serious or critical in the page as it is now.
+    pub async fn check_accessibility(&self) {
+        let Some(axe) = &self.axe else { return };
+        let run = "const done = arguments[0];
+            const summary = (fault) => [fault.id, fault.nodes.slice(0, 3).map((node) => node.html + node.failureSummary)];
+            const isSerious = (fault) => fault.impact === 'serious' || fault.impact === 'critical';
+            axe.run({resultTypes: ['violations']}).then(({violations}) => done(violations.filter(isSerious).map(summary)));";
+        if self.value_of("typeof axe").await == "undefined" {
+            self.session.cdp().send_raw("Runtime.evaluate", json!({"expression": axe})).await.unwrap();
+        }
+        assert_eq!(self.session.execute_async(run, Vec::new()).await.unwrap().json(), &json!([]));
+    }
+
+    /// Types where the focus is.
+    pub async fn type_keys(&self, keys: &str) {
+        self.session.action_chain().send_keys(keys).perform().await.unwrap();
+    }
+
+    /// Refused requests are logged as network errors. Any other error is a script's, or a request that the content
+    /// security policy blocked.
+    pub async fn check_that_no_script_failed(&self) {
+        let mut errors = self.session.browser_log().await.unwrap();
+        errors.retain(|entry| entry.source.as_deref() != Some("network"));
+        assert!(errors.is_empty(), "{errors:?}");
     }
 }
 

@@ -137,6 +137,27 @@ impl Daemon {
         self.send(self.client.post(format!("{}{path}", self.url)).json(&body)).await
     }
 
+    /// The body must be accepted.
+    pub async fn put(&self, path: &str, body: Value) -> Value {
+        let (status, reply) = self.send(self.client.put(format!("{}{path}", self.url)).json(&body)).await;
+        assert_eq!(status, 200, "{reply}");
+        reply
+    }
+
+    pub async fn delete(&self, path: &str) {
+        assert_eq!(self.send(self.client.delete(format!("{}{path}", self.url))).await.0, 204);
+    }
+
+    pub fn storefront_url(&self) -> String {
+        let log = self.log();
+        log.split_once("the storefront is at ").unwrap().1.lines().next().unwrap().to_owned()
+    }
+
+    /// A request to the storefront.
+    pub fn shop(&self, path: &str) -> RequestBuilder {
+        self.client.get(format!("{}/shop/{path}", self.storefront_url()))
+    }
+
     /// Sends events that must all be accepted, and waits for them to take effect.
     pub async fn apply(&self, events: Value) -> Value {
         let (status, receipt) = self.post("/v1/events", events).await;

@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod daemon;
+pub mod shop;
 pub mod topic;
 
 use std::io::Write;

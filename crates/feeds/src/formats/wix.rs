@@ -118,7 +118,7 @@ fn stock(row: &Cells, main: &Cells) -> Result<Stock, String> {
     }
     let counted = if row.get(&["inventory"]).is_some() { row } else { main };
     if counted.is(&["inventory"], &["instock", "in_stock"]) || counted.is(&["preorderenabled"], &["true"]) {
-        return Ok(Stock::InStock);
+        return Ok(Stock::Available);
     }
     if counted.is(&["inventory"], &["outofstock", "out_of_stock"]) {
         return Ok(Stock::SoldOut);

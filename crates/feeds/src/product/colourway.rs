@@ -84,6 +84,11 @@ impl Colourway<'_> {
         by_alt_text.or_else(by_file_name).map(|photo| photo.location.as_str())
     }
 
+    /// The size of each of `variants`, so that a shopper can choose one.
+    fn sizes_of_variants(&self) -> Option<Vec<&String>> {
+        self.variants.iter().map(|variant| variant.id.as_ref().and(variant.sizes.first())).collect()
+    }
+
     fn upsert(&self, shared: &Shared) -> Result<Event, String> {
         let product = self.product;
         let mut offers = Vec::new();
@@ -93,7 +98,7 @@ impl Colourway<'_> {
         }
         let has = |wanted| offers.iter().any(|&(.., stock)| stock == wanted);
         let is_never_sold_out = has(Stock::Unlimited);
-        let is_in_stock = is_never_sold_out || has(Stock::InStock);
+        let is_in_stock = is_never_sold_out || has(Stock::Available);
         let is_stock_unknown = !is_in_stock && has(Stock::Unknown);
         let mut sizes = Vec::new();
         if is_in_stock || is_stock_unknown {
@@ -118,6 +123,7 @@ impl Colourway<'_> {
                 ("sku", json!(distinct(self.variants.iter().flat_map(|variant| &variant.sku)))),
                 ("variant", json!(first.id)),
                 ("variants", json!(distinct(self.variants.iter().flat_map(|variant| &variant.id)))),
+                ("variant_sizes", json!(self.sizes_of_variants())),
                 ("tags", json!(product.tags)),
             ]
             .into_iter()

@@ -86,7 +86,7 @@ impl Default for Offer {
 pub enum Stock {
     Unknown,
     SoldOut,
-    InStock,
+    Available,
     /// It is not tracked, or may be oversold, so that no quantity changes it.
     Unlimited,
 }
@@ -96,7 +96,7 @@ impl From<Option<bool>> for Stock {
         match is_in_stock {
             None => Self::Unknown,
             Some(false) => Self::SoldOut,
-            Some(true) => Self::InStock,
+            Some(true) => Self::Available,
         }
     }
 }

@@ -11,7 +11,7 @@ fn a_shopify_export_gives_an_item_for_each_colourway_under_either_header() {
     let events = read("products.csv", SHOPIFY).unwrap();
     let red = json!({"title": "Linen Shirt - Relaxed", "color": "Red", "group": "linen", "handle": "linen", "url": "/products/linen", "gender": "female", "price": 45.0,
                      "in_stock": true, "size": ["M"], "sku": ["001", "002"], "tags": ["Women", "summer"]});
-    let keep = ["variant", "variants", "currency", "url"];
+    let keep = ["variant", "variants", "variant_sizes", "currency", "url"];
     assert_eq!(
         events[0],
         json!({"type": "item.upsert", "id": "linen:Red", "category": "tops", "category_source": "title", "image": "https://cdn.example/red.jpg", "active": true, "attributes": red, "keep": keep})

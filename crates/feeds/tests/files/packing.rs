@@ -41,8 +41,10 @@ fn a_packed_file_reads_as_the_plain_one_and_a_cut_one_not_at_all() {
     assert!(format!("{error:#}").starts_with("notes.txt: there is no header"), "{error:#}");
 }
 
-/// Each sheet is its rows' numbers and cells.
-fn workbook(sheets: &[(&str, &[(u32, &[&str])])]) -> Vec<u8> {
+/// Its number and cells.
+type Row<'a> = (u32, &'a [&'a str]);
+
+fn workbook(sheets: &[(&str, &[Row])]) -> Vec<u8> {
     let mut members = Vec::new();
     let mut names = String::new();
     let mut links = String::new();

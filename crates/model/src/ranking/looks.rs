@@ -6,13 +6,14 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use goeswith_events::{Bounds, Category, Condition, Field, Hit, ItemId, Kind, OutfitId, point_id};
 
-use super::Query;
 use super::matches::SPARE_LINKED;
 use super::present::{Look, Presenter};
 use super::price::{self, HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use super::retrieve::{self, PointSource};
 use super::select::looks::{Composer, LookCandidates};
 use super::select::rounds;
+use super::view::View;
+use super::{Executor, Query};
 use crate::shop::{LookPlan, Section};
 
 /// The most items that a look is given, and the most that it adds.
@@ -49,6 +50,7 @@ impl Query {
         if self.basket.iter().any(is_not_apparel) {
             return Ok(Vec::new());
         }
+        let source = &View { source, query: self };
         let plans = if slots.is_empty() {
             self.shop.profile.look_plans(&self.worn())
         } else {
@@ -83,14 +85,16 @@ impl Query {
             size == items.len() + self.basket.len() && (1..=MAX_PIECES).contains(&items.len())
         });
         let ids = outfits.iter().flat_map(|(_, items)| items).map(point_id).collect();
-        let allowed = retrieve::among(source, self, ids).await?;
+        let allowed = retrieve::among(source, self, None, ids).await?;
         let allowed: HashMap<_, _> = allowed.iter().map(|hit| (&hit.id, hit)).collect();
         let mut looks = Vec::new();
         for (outfit, items) in outfits {
             let pieces = items.iter().map(|id| allowed.get(id).map(|&hit| hit.clone())).collect::<Option<Vec<_>>>();
             let Some(mut pieces) = pieces else { continue };
             pieces.retain(|piece| !is_not_apparel(piece));
-            if !pieces.is_empty() && (slots.is_empty() || fills(&pieces, slots)) {
+            let has_blocked_pair =
+                pieces.iter().any(|a| pieces.iter().any(|b| a.id < b.id && self.shop.curation.blocks_pair(a, b)));
+            if !pieces.is_empty() && !has_blocked_pair && (slots.is_empty() || fills(&pieces, slots)) {
                 looks.push((outfit, pieces));
             }
         }
@@ -107,8 +111,13 @@ impl Query {
         let mut sections = Vec::from_iter(plans.iter().flat_map(|plan| plan.required.iter().chain(&plan.extras)));
         sections.sort_by_key(|section| &section.slot);
         sections.dedup();
-        let linked = self.linked(source, None, SPARE_LINKED).await?.into_iter().map(|own| own.hit);
-        let mut found = Vec::from_iter(linked.filter(|hit| !is_not_apparel(hit)));
+        let mut others = self.linked(source, None, SPARE_LINKED).await?;
+        others.extend(self.pinned(source, None).await?);
+        if !sections.is_empty() {
+            let wanted = CANDIDATES_IN_SLOT * sections.len() / 2;
+            others.extend(self.favoured(source, Section::in_any(sections.iter().copied()), wanted).await?);
+        }
+        let mut found = Vec::from_iter(others.into_iter().map(|other| other.hit).filter(|hit| !is_not_apparel(hit)));
         let Some(budget) = budget else {
             found.extend(self.best_up_to(source, sections.into_iter().map(|section| (section, None)).collect()).await?);
             return Ok(found);

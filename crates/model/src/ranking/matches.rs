@@ -4,10 +4,11 @@ use futures::future::try_join_all;
 use goeswith_events::{Category, Condition, Field, Hit};
 
 use super::Query;
-use super::present::{Match, Presenter};
+use super::present::{Match, Presenter, Reason};
 use super::retrieve::{self, Cursor, PointSource};
 use super::score::{self, Candidate};
 use super::select::rounds::{self, Page, Queue};
+use super::view::View;
 
 /// The most searches that one round of a query makes.
 pub const MAX_SEARCHES: usize = 100;
@@ -17,7 +18,7 @@ const PAIRS_AT_ONCE: usize = 2048;
 pub(super) const SPARE_LINKED: usize = 40;
 
 impl Query {
-    /// Up to `limit` matches, interleaved across the `categories`. With none, it is the default page.
+    /// Up to `limit` matches: the pins, and then the `categories` interleaved. With none, it is the default page.
     pub async fn matches<S: PointSource>(
         &self,
         source: &S,
@@ -25,11 +26,18 @@ impl Query {
         limit: usize,
         presenter: &Presenter,
     ) -> Result<Vec<Match>, S::Error> {
-        let chosen = match categories {
-            [] => self.default_page(source, limit).await?,
-            _ => self.interleaved(source, categories, limit).await?,
+        let source = &View { source, query: self };
+        let mut pinned = self.pinned(source, (!categories.is_empty()).then(|| in_any_of(categories))).await?;
+        pinned.truncate(limit);
+        let rest = self.without(&pinned);
+        let chosen = match (limit - pinned.len(), categories) {
+            (0, _) => Vec::new(),
+            (left, []) => rest.default_page(source, left).await?,
+            (left, _) => rest.interleaved(source, categories, left).await?,
         };
-        Ok(chosen.iter().map(|chosen| presenter.item(&self.model, &chosen.hit, chosen.score, chosen.source)).collect())
+        let present = |it: &Candidate, reason| presenter.item(&self.model, &it.hit, it.score - it.from_boosts, reason);
+        let pins = pinned.iter().map(|pin| present(pin, Some(Reason::Pinned)));
+        Ok(pins.chain(chosen.iter().map(|chosen| present(chosen, chosen.source.map(Into::into)))).collect())
     }
 
     async fn interleaved<S: PointSource>(
@@ -39,8 +47,9 @@ impl Query {
         limit: usize,
     ) -> Result<Vec<Candidate>, S::Error> {
         let depth = retrieve::rerank_depth(&self.model, self.basket.len(), categories.len().min(MAX_SEARCHES));
-        let within = Condition::Text(Field::Category, categories.iter().map(Category::to_string).collect());
-        let linked = self.linked(source, Some(within), limit + SPARE_LINKED * categories.len().min(4)).await?;
+        let wanted = limit + SPARE_LINKED * categories.len().min(4);
+        let mut linked = self.linked(source, Some(in_any_of(categories)), wanted).await?;
+        add_new(&mut linked, &self.favoured(source, in_any_of(categories), 2 * limit).await?);
         let mut queues = Queue::for_categories(categories);
         let mut page = Page::default();
         while page.chosen.len() < limit && !queues.is_empty() {
@@ -109,6 +118,10 @@ impl Query {
         }
         Ok(candidates)
     }
+}
+
+pub(super) fn in_any_of(categories: &[Category]) -> Condition {
+    Condition::Text(Field::Category, categories.iter().map(Category::to_string).collect())
 }
 
 pub(super) fn add_new<'a>(candidates: &mut Vec<Candidate>, more: impl IntoIterator<Item = &'a Candidate>) {

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`resolve`] | Finds the point of each item in the basket |
 //! | [`restrict`] | Turns the rules and the request's filter into conditions |
-//! | [`retrieve`] | Fetches the candidates that meet them: the nearest, and the shop's own pairs |
+//! | [`retrieve`] | Fetches the candidates that meet them: the nearest, the shop's own pairs, and what is pinned or boosted |
 //! | [`score`] | Gives each candidate the model's whole score |
 //! | [`select`] | Chooses the page or the looks |
 //! | [`present`] | Keeps what a reply may show |
@@ -14,6 +14,7 @@ mod matches;
 mod memory;
 mod options;
 mod page;
+mod preferred;
 pub mod present;
 mod price;
 pub mod resolve;
@@ -21,18 +22,20 @@ pub mod restrict;
 pub mod retrieve;
 pub mod score;
 pub mod select;
+mod similar;
+mod view;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use goeswith_events::{Condition, Embedding, Hit, ItemId, Kind, WearerRules};
+use goeswith_events::{Condition, Embedding, Hit, ItemId, Kind, WearerRules, markets};
 
 pub use self::looks::{CANDIDATES_IN_SLOT, LookOptions, MAX_PIECES};
 pub use self::matches::MAX_SEARCHES;
 pub use self::memory::MemorySource;
 pub use self::options::{QueryOptions, Rules};
-pub use self::restrict::filter;
-use crate::shop::{Class, Links, Shop};
+use self::score::Candidate;
+use crate::shop::{Class, Links, Preferences, Shop};
 use crate::{Error, Model};
 
 /// Says where the arithmetic of a query runs.
@@ -55,6 +58,8 @@ pub struct Query {
     links: Arc<[Links]>,
     conditions: Vec<Condition>,
     wearer: WearerRules,
+    preferences: Arc<Preferences>,
+    market: Option<Arc<str>>,
     /// What the request's words have added to the style vector of each item of the basket.
     shift: Option<Arc<[f32]>>,
 }
@@ -67,12 +72,31 @@ impl Query {
         model: Arc<Model>,
         shop: Shop,
         requested: &[ItemId],
-        basket: Vec<Hit>,
+        mut basket: Vec<Hit>,
         options: &QueryOptions,
     ) -> Result<Self, String> {
-        let conditions = restrict::conditions(&restrict::Input { requested, basket: &basket, options })?;
-        let links = basket.iter().map(|hit| shop.pairs.links_of(&hit.id)).collect();
-        Ok(Self { model, shop, basket: basket.into(), links, conditions, wearer: options.wearer_rules(), shift: None })
+        if let Some(market) = &options.market {
+            basket.iter_mut().for_each(|hit| markets::lay_over(&mut hit.point.attributes, market));
+        }
+        let input = restrict::Input { requested, basket: &basket, options, curation: &shop.curation };
+        Ok(Self {
+            conditions: restrict::conditions(&input)?,
+            links: basket.iter().map(|hit| shop.pairs.links_of(&hit.id)).collect(),
+            preferences: shop.curation.preferences(&basket).into(),
+            wearer: options.wearer_rules(),
+            market: options.market.as_deref().map(Into::into),
+            shift: None,
+            basket: basket.into(),
+            model,
+            shop,
+        })
+    }
+
+    /// The query for the rest of a page that has the `chosen`.
+    fn without(&self, chosen: &[Candidate]) -> Self {
+        let mut query = self.clone();
+        query.conditions.extend(retrieve::apart_from(chosen));
+        query
     }
 
     /// Favours the items that some words describe. `text` is the vector of their [`crate::Steering::prompt`].

@@ -13,6 +13,8 @@ pub struct QueryOptions {
     pub rules: Rules,
     /// Words that steer the reply.
     pub text: Option<String>,
+    /// Whose stock, prices, links and titles count.
+    pub market: Option<String>,
     /// In place of the live model.
     pub model: Option<ModelNumber>,
 }

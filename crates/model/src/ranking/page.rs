@@ -80,7 +80,10 @@ impl Query {
         let linked = async {
             if chosen.is_empty() { self.linked(source, None, limit + 2 * SPARE_LINKED).await } else { Ok(Vec::new()) }
         };
-        let (found, linked) = futures::try_join!(searches, linked)?;
+        let rest = self.without(chosen);
+        let favoured = rest.favoured(source, Section::in_any(sections), 3 * limit);
+        let (found, mut linked, favoured) = futures::try_join!(searches, linked, favoured)?;
+        add_new(&mut linked, &favoured);
 
         let required = self.shop.profile.look_plans(&self.worn()).swap_remove(0).required;
         let sum_of_shares: f32 = sections.iter().map(|section| section.share).sum();

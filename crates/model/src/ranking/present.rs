@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use goeswith_events::attributes::{leaf, set_leaf};
 use goeswith_events::{Attributes, Category, Hit, ItemId, OutfitId, Source};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::price::share_a_currency;
@@ -23,9 +23,11 @@ pub struct Match {
 }
 
 /// Why an item is in a reply.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
+    /// A merchandiser has pinned it.
+    Pinned,
     /// One of the shop's curated outfits has it with a query item.
     Outfit,
     /// Customers buy it with a query item more often than chance would have it.
@@ -34,6 +36,15 @@ pub enum Reason {
     Model,
     /// A model that has seen no outfit chose it.
     Prior,
+}
+
+impl From<Source> for Reason {
+    fn from(source: Source) -> Self {
+        match source {
+            Source::Curated => Self::Outfit,
+            Source::Order => Self::Orders,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -71,13 +82,9 @@ impl Presenter {
         public
     }
 
-    pub(super) fn item(&self, model: &Model, hit: &Hit, raw_score: f32, source: Option<Source>) -> Match {
-        let reason = match source {
-            Some(Source::Curated) => Reason::Outfit,
-            Some(Source::Order) => Reason::Orders,
-            None if model.is_trained() => Reason::Model,
-            None => Reason::Prior,
-        };
+    /// Without a `reason`, the model chose it.
+    pub(super) fn item(&self, model: &Model, hit: &Hit, raw_score: f32, reason: Option<Reason>) -> Match {
+        let reason = reason.unwrap_or(if model.is_trained() { Reason::Model } else { Reason::Prior });
         Match {
             id: hit.id.clone(),
             category: hit.point.category.clone(),
@@ -89,7 +96,7 @@ impl Presenter {
 
     pub(super) fn look(&self, model: &Model, look: ChosenLook) -> Look {
         let items =
-            Vec::from_iter(look.pieces.iter().map(|piece| self.item(model, &piece.hit, piece.score, piece.source)));
+            Vec::from_iter(look.pieces.iter().map(|piece| self.item(model, &piece.hit, piece.score, piece.reason)));
         let total = items.iter().map(|item| item.attributes.get("price")?.as_f64()).sum::<Option<f64>>();
         let adds_up = share_a_currency(look.pieces.iter().map(|piece| &piece.hit));
         let price = if adds_up { total.map(|total| (total * 100.0).round() / 100.0) } else { None };

@@ -40,6 +40,13 @@ pub(super) fn rerank_depth(model: &Model, basket_size: usize, searches: usize) -
 pub(super) fn search_for(query: &Query, within: &[Condition], chosen: &[Candidate], wanted: usize) -> Search {
     let mut conditions = query.conditions.clone();
     conditions.extend_from_slice(within);
+    conditions.extend(apart_from(chosen));
+    Search { style: query.mean_style(), conditions, limit: query.model.candidates_for(wanted) + SPARE_CANDIDATES }
+}
+
+/// Rules out the `chosen`, and the others of their groups.
+pub(super) fn apart_from(chosen: &[Candidate]) -> Vec<Condition> {
+    let mut conditions = Vec::new();
     if !chosen.is_empty() {
         conditions.push(!Condition::Points(chosen.iter().map(|taken| point_id(&taken.hit.id)).collect()));
     }
@@ -47,7 +54,7 @@ pub(super) fn search_for(query: &Query, within: &[Condition], chosen: &[Candidat
     if !groups.is_empty() {
         conditions.push(!Condition::Text(Field::Group, groups));
     }
-    Search { style: query.mean_style(), conditions, limit: query.model.candidates_for(wanted) + SPARE_CANDIDATES }
+    conditions
 }
 
 /// Hands out a search's candidates in batches, nearest first.
@@ -101,13 +108,18 @@ impl Cursor {
     }
 }
 
-/// Those of the given items that meet the query's conditions.
-pub(super) async fn among<S: PointSource>(source: &S, query: &Query, ids: Vec<Uuid>) -> Result<Vec<Hit>, S::Error> {
+/// Those of the given items that meet the query's conditions, and `within`.
+pub(super) async fn among<S: PointSource>(
+    source: &S,
+    query: &Query,
+    within: Option<Condition>,
+    ids: Vec<Uuid>,
+) -> Result<Vec<Hit>, S::Error> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     let limit = ids.len();
-    let conditions = query.conditions.iter().cloned().chain([Condition::Points(ids)]).collect();
+    let conditions = query.conditions.iter().cloned().chain(within).chain([Condition::Points(ids)]).collect();
     source.search(Search { style: query.mean_style(), conditions, limit }).await
 }
 
@@ -129,5 +141,5 @@ pub(super) async fn linked<S: PointSource>(
     let allowed = HashSet::<&Uuid>::from_iter(&nearest);
     let mut ids = HashSet::<&Uuid>::from_iter(strongest.iter().filter(|id| allowed.contains(id)).take(wanted));
     ids.extend(nearest.iter().take(wanted / 2));
-    among(source, query, ids.into_iter().copied().collect()).await
+    among(source, query, None, ids.into_iter().copied().collect()).await
 }

@@ -10,6 +10,9 @@ use crate::{Model, Result};
 /// An estimate of the unseen candidates near the farthest one, as a share of those seen.
 const CLOSE_BEHIND: f32 = 0.3;
 
+/// What a boost of 1 adds to the log-odds that an item is chosen by.
+pub(super) const BOOST_LOG_ODDS: f32 = 10.0;
+
 #[derive(Clone)]
 pub struct Candidate {
     pub hit: Hit,
@@ -17,12 +20,21 @@ pub struct Candidate {
     pub score: f32,
     /// The part of the score that comes from the shop's pairs.
     pub(super) from_pairs: f32,
+    /// The part that comes from boosts. It moves the item, and is not shown.
+    pub(super) from_boosts: f32,
     /// Only if it is itself paired with an item of the basket.
     pub(super) source: Option<Source>,
     /// The part of the score that the index ranks by.
     nearness: f32,
     /// Its group, if a page may have only one of each.
     pub(super) group: Option<String>,
+}
+
+impl Candidate {
+    /// The part of the score that comes from the model alone.
+    pub(super) fn by_model(&self) -> f32 {
+        self.score - self.from_pairs - self.from_boosts
+    }
 }
 
 /// The raw score of each query with its candidate. Every score in a reply comes from here.
@@ -48,13 +60,18 @@ pub(super) fn candidates(query: &Query, hits: Vec<Hit>) -> Result<Vec<Candidate>
     let scores = pairs(model, &all)?;
     let links = Vec::from_iter(all.into_iter().map(|(.., link)| link));
     let size = query.basket.len();
-    let candidate = |((hit, scores), links): ((Hit, &[f32]), &[Link])| Candidate {
-        score: mean(scores.iter().copied()),
-        from_pairs: mean(links.iter().map(|link| link.log_odds)) / model.slope(),
-        source: links.iter().filter_map(|link| link.source).min(),
-        nearness: model.style_weight * mean(query.embeddings().map(|own| model.similarity(own, &hit.point.embedding))),
-        group: if query.wearer.group { Traits::of(&hit.point.attributes).group } else { None },
-        hit,
+    let candidate = |((hit, scores), links): ((Hit, &[f32]), &[Link])| {
+        let from_boosts = BOOST_LOG_ODDS * query.shop.curation.boost(&query.preferences, &hit) / model.slope();
+        Candidate {
+            score: mean(scores.iter().copied()) + from_boosts,
+            from_boosts,
+            from_pairs: mean(links.iter().map(|link| link.log_odds)) / model.slope(),
+            source: links.iter().filter_map(|link| link.source).min(),
+            nearness: model.style_weight
+                * mean(query.embeddings().map(|own| model.similarity(own, &hit.point.embedding))),
+            group: if query.wearer.group { Traits::of(&hit.point.attributes).group } else { None },
+            hit,
+        }
     };
     Ok(hits.into_iter().zip(scores.chunks(size)).zip(links.chunks(size)).map(candidate).collect())
 }
@@ -69,7 +86,7 @@ fn mean(values: impl Iterator<Item = f32>) -> f32 {
 /// The `ranked` come best last.
 pub(super) fn may_be_beaten(ranked: &[Candidate], wanted: usize) -> bool {
     let Some(last_chosen) = ranked.iter().rev().nth(wanted - 1) else { return true };
-    let reranker_terms = || ranked.iter().map(|candidate| candidate.score - candidate.from_pairs - candidate.nearness);
+    let reranker_terms = || ranked.iter().map(|candidate| candidate.by_model() - candidate.nearness);
     let mean = mean(reranker_terms());
     let deviation = (reranker_terms().map(|term| (term - mean).powi(2)).sum::<f32>() / ranked.len() as f32).sqrt();
     let farthest = ranked.iter().map(|candidate| candidate.nearness).fold(f32::MAX, f32::min);

@@ -85,6 +85,11 @@ impl Section {
         }
     }
 
+    /// For the items of any of the `sections`, of which there is at least one.
+    pub fn in_any<'a>(sections: impl IntoIterator<Item = &'a Self>) -> Condition {
+        Condition::Any(sections.into_iter().map(|section| Condition::all(section.conditions())).collect())
+    }
+
     /// The same test as [`Self::conditions`].
     pub fn has(&self, point: &Point) -> bool {
         match &self.slot {

@@ -75,7 +75,7 @@ impl Columns {
 
 fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
     let columns = Columns::new(&table.header);
-    let mut export = Export { partly_known: &["variant", "variants"], ..Export::default() };
+    let mut export = Export { partly_known: &["variant", "variants", "variant_sizes"], ..Export::default() };
     let mut gift_cards = 0;
     for RowGroup { key, first, rows } in table.groups(HANDLE, &source, &mut export.entries)? {
         match rows.iter().find(|row| row.get(&["title"]).is_some()) {

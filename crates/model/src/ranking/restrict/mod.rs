@@ -1,19 +1,27 @@
 //! Stage 2: what a candidate must meet, as conditions for the index.
 
+mod blocks;
 mod exclude;
-pub mod filter;
 mod same;
 mod stock;
 mod wearer;
 
-use goeswith_events::{Condition, Hit, ItemId};
+use goeswith_events::{Condition, Hit, ItemId, filter};
 
 use super::QueryOptions;
+use crate::shop::Curation;
 
 /// Gives its conditions, or says what is wrong with the request.
 type Rule = fn(&Input) -> Result<Vec<Condition>, String>;
 
-const RULES: &[Rule] = &[filter::rule, exclude::rule, stock::rule, wearer::rule, same::rule];
+const RULES: &[Rule] = &[
+    |input| filter::conditions(&input.options.filter),
+    exclude::rule,
+    stock::rule,
+    wearer::rule,
+    same::rule,
+    blocks::rule,
+];
 
 /// What a rule can go by.
 pub struct Input<'a> {
@@ -21,6 +29,7 @@ pub struct Input<'a> {
     pub requested: &'a [ItemId],
     pub basket: &'a [Hit],
     pub options: &'a QueryOptions,
+    pub curation: &'a Curation,
 }
 
 pub fn conditions(input: &Input) -> Result<Vec<Condition>, String> {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use goeswith_events::Condition;
 use goeswith_events::attributes::leaf;
+use goeswith_events::{Condition, filter};
 use serde_json::Value;
 
-use super::{Input, filter};
+use super::Input;
 
 pub fn rule(input: &Input) -> Result<Vec<Condition>, String> {
     let mut conditions = Vec::new();

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Hit, OutfitId, Source};
+use goeswith_events::{Hit, OutfitId};
 
 use crate::Result;
+use crate::ranking::present::Reason;
 use crate::ranking::price::{HALF_A_CENT, price, share_a_currency, with_price_or_currency};
 use crate::ranking::{Query, score};
 use crate::shop::{Class, Links, LookPlan, Section, Slot};
@@ -16,6 +17,8 @@ const BEAM: usize = 12;
 const REPEAT_PENALTY: f32 = 0.5;
 /// A piece is in about this share of a look's pairs, so it is held back by that share of what a page would take.
 const SHARE_OF_EXPOSURE: f32 = 0.4;
+/// So that a pin beats any boost.
+const PIN_AS_BOOST: f32 = 3.0;
 
 pub struct ChosenLook {
     pub outfit: Option<OutfitId>,
@@ -29,8 +32,8 @@ pub struct ChosenPiece {
     pub hit: Hit,
     /// The mean of its raw scores with the others.
     pub score: f32,
-    /// Only if a given item and an added one are a pair of the shop's, and this is one of them.
-    pub source: Option<Source>,
+    /// Only if it is pinned, or is one of a given item and an added one that are a pair of the shop's.
+    pub reason: Option<Reason>,
 }
 
 /// What looks are chosen from.
@@ -51,6 +54,9 @@ struct Piece {
     links: Links,
     /// What it gains, in raw score, for suiting the request's words.
     steering: f32,
+    is_pinned: bool,
+    /// In log-odds, for its boosts or its pin.
+    preference: f32,
 }
 
 pub struct Composer {
@@ -148,7 +154,12 @@ impl Composer {
                 let links = self.query.shop.pairs.links_of(&hit.id);
                 let suits_words = self.query.shift.as_ref().map_or(0.0, |shift| dot(shift, &hit.point.embedding.style));
                 let steering = self.query.model.style_weight * suits_words;
-                self.pieces.push(Piece { class: Class::of(&hit.point), hit, traits, links, steering });
+                let Query { shop, preferences, .. } = &self.query;
+                let is_pinned = self.pieces.len() >= self.given && preferences.pins.contains(&hit.id);
+                let boost = if is_pinned { PIN_AS_BOOST } else { shop.curation.boost(preferences, &hit) };
+                let preference = score::BOOST_LOG_ODDS * boost;
+                let class = Class::of(&hit.point);
+                self.pieces.push(Piece { class, hit, traits, links, steering, is_pinned, preference });
             }
         }
         indices
@@ -212,7 +223,10 @@ impl Composer {
         let fits = |a: usize, b: usize| {
             let [first, second] = [&self.pieces[a], &self.pieces[b]];
             let kinds_agree = is_named || self.query.shop.profile.go_together(&first.class, &second.class);
-            a != b && kinds_agree && self.query.wearer.allow_pair(&first.traits, &second.traits)
+            a != b
+                && kinds_agree
+                && !self.query.shop.curation.blocks_pair(&first.hit, &second.hit)
+                && self.query.wearer.allow_pair(&first.traits, &second.traits)
         };
         let mut grown = Vec::new();
         for next in self.options(section) {
@@ -226,12 +240,15 @@ impl Composer {
         grown
     }
 
-    /// Sharing pieces with the `earlier` looks costs a little, and so does a piece that is shown everywhere.
+    /// Sharing pieces with the `earlier` looks costs a little, and so does a piece that is shown everywhere. Pins and
+    /// boosts count here too.
     fn penalised(&self, look: &Selection, earlier: &[Selection]) -> f32 {
         let model = &self.query.model;
         let repeats = earlier.iter().flat_map(|other| &other.pieces).filter(|piece| look.pieces.contains(piece));
         let exposure: f32 = look.pieces.iter().filter_map(|&at| model.exposure.get(&self.pieces[at].hit.id)).sum();
-        look.score - (REPEAT_PENALTY * repeats.count() as f32 + SHARE_OF_EXPOSURE * exposure) / model.slope()
+        let preference: f32 = look.pieces.iter().map(|&at| self.pieces[at].preference).sum();
+        look.score
+            - (REPEAT_PENALTY * repeats.count() as f32 + SHARE_OF_EXPOSURE * (exposure - preference)) / model.slope()
     }
 
     fn finish(&self, outfit: Option<OutfitId>, look: &Selection) -> ChosenLook {
@@ -240,7 +257,8 @@ impl Composer {
             let score = own.iter().map(|pair| self.scores[pair]).sum::<f32>() / own.len() as f32;
             let with_given = own.iter().filter(|(a, _)| *a < self.given);
             let source = with_given.filter_map(|&(a, b)| self.pieces[a].links.to(&self.pieces[b].hit.id).source).min();
-            ChosenPiece { hit: self.pieces[piece].hit.clone(), score, source }
+            let reason = if self.pieces[piece].is_pinned { Some(Reason::Pinned) } else { source.map(Into::into) };
+            ChosenPiece { hit: self.pieces[piece].hit.clone(), score, reason }
         };
         let pieces = (0..self.given).chain(look.pieces.iter().copied()).map(chosen).collect();
         ChosenLook { outfit, score: look.score, pieces }

@@ -58,7 +58,7 @@ pub(in crate::ranking) fn log_chances(
     nearest: usize,
     slope: f32,
 ) -> Vec<f32> {
-    let logits = Vec::from_iter(candidates.iter().map(|candidate| slope * (candidate.score - candidate.from_pairs)));
+    let logits = Vec::from_iter(candidates.iter().map(|candidate| slope * candidate.by_model()));
     let largest = logits.iter().copied().fold(f32::MIN, f32::max);
     let log_total = largest + logits.iter().map(|logit| (logit - largest).exp()).sum::<f32>().ln();
     let log_held = CONCENTRATION * (nearest as f32 / section.items as f32).min(1.0).ln();

@@ -185,7 +185,12 @@ impl Holdout {
     /// For each item, whether the restrict stage lets it onto the `query`'s page.
     fn allowed_with(&self, query: usize, payloads: &[Payload]) -> Result<Vec<bool>> {
         let basket = [self.items[query].to_hit(Embedding::default())];
-        let input = restrict::Input { requested: &[], basket: &basket, options: &query_options() };
+        let input = restrict::Input {
+            requested: &[],
+            basket: &basket,
+            options: &query_options(),
+            curation: &Default::default(),
+        };
         let conditions = restrict::conditions(&input).map_err(Error::Refused)?;
         Ok(payloads.iter().map(|payload| conditions.iter().all(|condition| condition.holds(payload))).collect())
     }

@@ -2,22 +2,43 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use goeswith_events::attributes::{Traits, yes_or_no};
-use goeswith_events::{Attributes, number};
-use goeswith_events::{Bounds, Condition, Field};
+use crate::attributes::{Traits, yes_or_no};
+use crate::{Attributes, Bounds, Condition, Field, Kind, number};
 
 const MAX_FIELDS: usize = 32;
 /// Each of an attribute's values gets a copy of it.
 const MAX_PATH_BYTES: usize = 256;
 const MAX_VALUES: usize = 1000;
 
-pub(super) fn rule(input: &super::Input) -> Result<Vec<Condition>, String> {
-    conditions(&input.options.filter)
+pub fn conditions(filter: &Attributes) -> Result<Vec<Condition>, String> {
+    each_condition(filter, condition)
 }
 
-pub fn conditions(filter: &Attributes) -> Result<Vec<Condition>, String> {
+/// For curation, whose filters may also name `category` and `kind`.
+pub fn conditions_with_classes(filter: &Attributes) -> Result<Vec<Condition>, String> {
+    each_condition(filter, |path, wanted| {
+        let field = match path {
+            "category" => Field::Category,
+            "kind" => Field::Kind,
+            _ => return condition(path, wanted),
+        };
+        let name = |value: &Value| match field {
+            Field::Kind => Kind::deserialize(value).map(|kind| kind.name().to_owned()),
+            _ => String::deserialize(value),
+        };
+        let names =
+            listed(wanted).iter().map(name).collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+        if names.is_empty() { Err("expected at least one".to_owned()) } else { Ok(Condition::Text(field, names)) }
+    })
+}
+
+fn each_condition(
+    filter: &Attributes,
+    condition: fn(&str, &Value) -> Result<Condition, String>,
+) -> Result<Vec<Condition>, String> {
     if filter.len() > MAX_FIELDS {
         return Err(format!("filter: got {} attributes, and the limit is {MAX_FIELDS}", filter.len()));
     }
@@ -29,7 +50,7 @@ pub fn conditions(filter: &Attributes) -> Result<Vec<Condition>, String> {
     filter.iter().map(read).collect()
 }
 
-pub(super) fn condition(path: &str, wanted: &Value) -> Result<Condition, String> {
+pub fn condition(path: &str, wanted: &Value) -> Result<Condition, String> {
     let field = match path {
         "in_stock" => return any_stock(wanted),
         "gender" => return any_trait(Field::Gender, path, wanted, |traits| traits.gender),
@@ -58,7 +79,7 @@ pub(super) fn condition(path: &str, wanted: &Value) -> Result<Condition, String>
     }
 }
 
-pub(super) fn listed(wanted: &Value) -> &[Value] {
+pub fn listed(wanted: &Value) -> &[Value] {
     wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice)
 }
 
