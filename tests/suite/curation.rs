@@ -45,7 +45,7 @@ async fn a_block_beats_a_pin_and_nothing_beats_stock(site: Site) {
     setup.run(&["export", "--out", file.to_str().unwrap()]).await.unwrap();
     let exported = std::fs::read_to_string(&file).unwrap();
     let mut lines = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    assert_eq!(lines.find(|line| line["id"] == SHIRT).unwrap()["matches"][0]["id"], FAR);
+    assert_eq!(lines.find(|line| line["item"] == SHIRT).unwrap()["matches"][0]["id"], FAR);
 
     // By event, and from the other item's side.
     daemon.apply(json!([{"type": "curation.upsert", "id": "block", "items": [FAR], "block": [SHIRT]}])).await;
