@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
+use crate::catalog::feedback::FeedbackStore;
 use crate::catalog::{Catalog, sqlite_url};
 use crate::config::{CatalogSettings, Settings};
 use crate::fault::Fault;
@@ -18,7 +19,11 @@ pub async fn create(settings: &Settings, file: &Path, progress: &Progress) -> an
     let cannot_write = || format!("cannot write {}", file.display());
     let scratch = Scratch::beside(file).with_context(cannot_write)?;
     let partial = scratch.path().join(Catalog::SQLITE_FILE);
-    copy(settings, sqlite_url(&partial), progress).await?;
+    // The feedback then goes into this file too, and not into one beside it.
+    let target = with_catalog(settings, sqlite_url(&partial));
+    Catalog::open_as_copy_target(&target).await?.close().await;
+    FeedbackStore::open_file(&partial).await?.close().await;
+    copy_rows(settings, &target, true, progress).await?;
     move_into_place(&partial, file).with_context(cannot_write)
 }
 
@@ -40,8 +45,11 @@ pub async fn restore(settings: &Settings, file: &Path, as_new: bool, progress: &
 
 /// Copies the catalog to the empty database at `url`, which can then take its place.
 pub async fn copy(settings: &Settings, url: String, progress: &Progress) -> anyhow::Result<()> {
-    let target = Settings { catalog: CatalogSettings { url: Some(url.into()) }, ..settings.clone() };
-    copy_rows(settings, &target, true, progress).await
+    copy_rows(settings, &with_catalog(settings, url), true, progress).await
+}
+
+fn with_catalog(settings: &Settings, url: String) -> Settings {
+    Settings { catalog: CatalogSettings { url: Some(url.into()) }, ..settings.clone() }
 }
 
 async fn copy_rows(from: &Settings, to: &Settings, copies_id: bool, progress: &Progress) -> anyhow::Result<()> {
@@ -49,6 +57,11 @@ async fn copy_rows(from: &Settings, to: &Settings, copies_id: bool, progress: &P
     let target = Catalog::open_as_copy_target(to).await?;
     progress.begin("copying rows");
     let copied = source.copy_to(&target, copies_id, |rows| progress.step(rows as u64)).await;
+    tokio::join!(source.close(), target.close());
+    copied?;
+    let source = FeedbackStore::open(from).await?;
+    let target = FeedbackStore::open(to).await?;
+    let copied = source.copy_to(&target, |rows| progress.step(rows as u64)).await;
     tokio::join!(source.close(), target.close());
     Ok(copied?)
 }

@@ -1,18 +1,23 @@
 //! A trace says what a reply showed. It is signed, so that feedback about that reply can be believed.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use goeswith_events::{Category, ItemId, ModelNumber};
+use goeswith_events::{Category, ItemId, ModelNumber, VisitorId};
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::feedback::VisitorKey;
+use crate::experiment::Arm;
 use crate::recommend::{Match, Reason};
 
 const SIGNATURE_BYTES: usize = 16;
+/// Of a longer reply, it names the first.
+const MAX_ITEMS: usize = 200;
 
 /// It has no time and no visitor, so that all who get a reply get the same, and it can be cached.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     #[serde(rename = "p")]
     pub placement: String,
+    /// `None` if nothing was ranked.
     #[serde(rename = "m")]
     pub model: Option<ModelNumber>,
     /// The page's own item, unless that is a cart or is not known.
@@ -21,14 +26,31 @@ pub struct Trace {
     /// In the order of the reply.
     #[serde(rename = "i")]
     pub items: Vec<TracedItem>,
+    /// An experiment's id, and the arm of it that the reply is.
+    #[serde(rename = "e", default, skip_serializing_if = "Option::is_none")]
+    pub arm: Option<(i64, Arm)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TracedItem(pub ItemId, pub Category, pub Reason);
 
-impl From<&Match> for TracedItem {
-    fn from(found: &Match) -> Self {
-        Self(found.id.clone(), found.category.clone(), found.reason)
+impl Trace {
+    /// Of a reply that shows these `matches` for the `given` items.
+    pub fn new<'a>(
+        placement: &str,
+        model: Option<ModelNumber>,
+        given: &[ItemId],
+        matches: impl IntoIterator<Item = &'a Match>,
+    ) -> Self {
+        let suggested = matches.into_iter().filter(|found| !given.contains(&found.id)).take(MAX_ITEMS);
+        Self {
+            placement: placement.to_owned(),
+            model,
+            // The reply for an item that cannot be used must not depend on which it is.
+            query: if let ([only], Some(_)) = (given, model) { Some(only.clone()) } else { None },
+            items: suggested.map(|found| TracedItem(found.id.clone(), found.category.clone(), found.reason)).collect(),
+            arm: None,
+        }
     }
 }
 
@@ -40,5 +62,30 @@ impl Signer {
         let json = serde_json::to_vec(trace).expect("a trace is JSON");
         let signature = blake3::keyed_hash(&self.0, &json);
         BASE64_URL_SAFE_NO_PAD.encode([&signature.as_bytes()[..SIGNATURE_BYTES], &json].concat())
+    }
+
+    /// `None` unless this key signed it. No two texts stand for one trace, since the base64 must be canonical.
+    pub fn verify(&self, signed: &str) -> Option<Trace> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?;
+        let (signature, json) = bytes.split_at_checked(SIGNATURE_BYTES)?;
+        let expected = blake3::keyed_hash(&self.0, json);
+        let mut claimed = *expected.as_bytes();
+        claimed[..SIGNATURE_BYTES].copy_from_slice(signature);
+        // Hashes compare in constant time.
+        (expected == claimed).then(|| serde_json::from_slice(json).ok())?
+    }
+
+    /// What is stored in place of the id, which a shop may have taken from its own accounts.
+    pub fn visitor_key(&self, visitor: &VisitorId) -> VisitorKey {
+        self.hash(&["visitor", visitor.as_str()])
+    }
+
+    /// Of texts that hold no NUL.
+    pub fn hash(&self, parts: &[&str]) -> i64 {
+        let mut hasher = blake3::Hasher::new_keyed(&self.0);
+        for part in parts {
+            hasher.update(part.as_bytes()).update(&[0]);
+        }
+        i64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 }

@@ -67,3 +67,20 @@ pub unsafe fn set_candle_threads() {
         unsafe { std::env::set_var(name, threads.to_string()) };
     }
 }
+
+/// Runs `job` on an async runtime of its own, with so many `threads`. All threads that it starts have that `niceness`.
+pub async fn run_on_own_runtime<F: Future<Output = anyhow::Result<()>>>(
+    name: &'static str,
+    niceness: i32,
+    threads: usize,
+    job: impl FnOnce() -> F + Send + 'static,
+) -> anyhow::Result<()> {
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().name(name.to_owned()).spawn(move || {
+        lower_priority(niceness);
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().thread_name(name).build();
+        let _ = done.send(runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(job())));
+    })?;
+    outcome.await.map_err(|_| anyhow::anyhow!("the {name} panicked"))?
+}

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor};
 
-use super::migrations::migrator;
+use super::migrations::{MIGRATIONS, migrator};
 use super::{Catalog, Dialect, damage, pooler};
 use crate::config::Settings;
 use crate::fault::{Fault, Result};
 
 /// Room for the pages of a batch of scattered rows, and a checkpoint after several such batches.
 const SQLITE_WRITER: &str = "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 6000";
+
+/// A frozen process must not hold a lock for ever.
+pub(super) const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '30s'";
 
 pub(super) enum Location<'a> {
     Sqlite(PathBuf),
@@ -95,49 +98,52 @@ impl Catalog {
     }
 
     async fn open_sqlite(path: &Path) -> Result<Self> {
-        let file = path.to_owned();
-        let lock = tokio::task::spawn_blocking(move || lock_for_migration(&file)).await?;
-        let (path, _lock) = lock.with_context(|| format!("cannot create {}", path.display())).map_err(Fault::Fatal)?;
+        let (path, _lock) = lock_for_migration(path).await?;
         Self::connect(&sqlite_url(&path), Dialect::Sqlite).await
     }
 
     async fn connect(url: &str, dialect: Dialect) -> Result<Self> {
-        crate::tls::install();
-        sqlx::any::install_default_drivers();
         let session = match dialect {
             Dialect::Sqlite => {
                 "PRAGMA busy_timeout = 30000; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;
                  PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = ON"
             }
-            // A frozen process must not hold the change counter for ever.
-            Dialect::Postgres => "SET idle_in_transaction_session_timeout = '30s'",
+            Dialect::Postgres => POSTGRES_SESSION,
         };
-        let options = |sessions: [&'static str; 2]| {
-            AnyPoolOptions::new()
-                .acquire_timeout(Duration::from_secs(5))
-                .test_before_acquire(dialect == Dialect::Postgres)
-                .after_connect(move |db, _| {
-                    Box::pin(async move { db.execute(AssertSqlSafe(sessions.join(";"))).await.map(drop) })
-                })
-        };
-        let pool = options([session, ""]).connect(url).await?;
+        let pool = pool_options(dialect, [session, ""]).connect(url).await?;
         // SQLite drops a connection's page cache when another connection writes, so all writes use one connection.
         let writer = match dialect {
-            Dialect::Sqlite => options([session, SQLITE_WRITER]).max_connections(1).connect_lazy(url)?,
+            Dialect::Sqlite => pool_options(dialect, [session, SQLITE_WRITER]).max_connections(1).connect_lazy(url)?,
             Dialect::Postgres => pool.clone(),
         };
-        migrator(dialect).run(&pool).await.map_err(|error| match error {
-            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
-            MigrateError::VersionMissing(_) => {
-                Fault::Fatal(anyhow!("the catalog was written by a newer goeswith: upgrade"))
-            }
-            other => Fault::fatal(other),
-        })?;
+        migrate(migrator(&MIGRATIONS, dialect), &pool).await?;
         let insert_id = sqlx::query("INSERT INTO meta (singleton, catalog_id) VALUES (1, $1) ON CONFLICT DO NOTHING");
         insert_id.bind(uuid::Uuid::new_v4().to_string()).execute(&pool).await?;
         let id: String = sqlx::query_scalar("SELECT catalog_id FROM meta").fetch_one(&pool).await?;
         Ok(Self { pool, writer, dialect, id: id.into(), write_lock: Default::default(), commits: Default::default() })
     }
+}
+
+/// Each new connection first runs the `session`'s statements.
+pub(super) fn pool_options(dialect: Dialect, session: [&'static str; 2]) -> AnyPoolOptions {
+    crate::tls::install();
+    sqlx::any::install_default_drivers();
+    AnyPoolOptions::new()
+        .acquire_timeout(Duration::from_secs(5))
+        .test_before_acquire(dialect == Dialect::Postgres)
+        .after_connect(move |db, _| {
+            Box::pin(async move { db.execute(AssertSqlSafe(session.join(";"))).await.map(drop) })
+        })
+}
+
+pub(super) async fn migrate(migrator: Migrator, pool: &AnyPool) -> Result<()> {
+    migrator.run(pool).await.map_err(|error| match error {
+        MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
+        MigrateError::VersionMissing(_) => {
+            Fault::Fatal(anyhow!("the catalog was written by a newer goeswith: upgrade"))
+        }
+        other => Fault::fatal(other),
+    })
 }
 
 /// A restore that was cut short leaves tables but no model, which is no catalog yet.
@@ -153,10 +159,14 @@ async fn stored_id(url: &str, has_tables: &'static str) -> Result<Option<String>
 }
 
 /// sqlx locks migrations on PostgreSQL only, and `serve` and `import` may well start together.
-fn lock_for_migration(database: &Path) -> std::io::Result<(PathBuf, File)> {
-    let database = std::path::absolute(database)?;
-    database.parent().map(std::fs::create_dir_all).transpose()?;
-    let lock = File::create(lock_file(&database))?;
-    lock.lock()?;
-    Ok((database, lock))
+pub(super) async fn lock_for_migration(database: &Path) -> Result<(PathBuf, File)> {
+    let path = database.to_owned();
+    let lock = move || {
+        let path = std::path::absolute(path)?;
+        path.parent().map(std::fs::create_dir_all).transpose()?;
+        let lock = File::create(lock_file(&path))?;
+        lock.lock().map(|()| (path, lock))
+    };
+    let locked = tokio::task::spawn_blocking(lock).await?;
+    locked.with_context(|| format!("cannot create {}", database.display())).map_err(Fault::Fatal)
 }

@@ -3,13 +3,16 @@
 use anyhow::anyhow;
 use futures::{StreamExt, TryStreamExt};
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe, Column, Executor, Row, ValueRef};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Column, Executor, Row, ValueRef};
 
 use super::{Catalog, Dialect};
 use crate::fault::{Fault, Result};
 
-/// All but `leases`, which belong to running processes. Each with its rows per INSERT, and their order.
-const TABLES: [(&str, usize, &str); 22] = [
+/// Its name, its rows per INSERT, and their order.
+pub(super) type Table = (&'static str, usize, &'static str);
+
+/// All but `leases`, which belong to running processes.
+const TABLES: [Table; 24] = [
     ("meta", 1, ""),
     ("items", 100, ""),
     ("categories", 100, ""),
@@ -32,6 +35,8 @@ const TABLES: [(&str, usize, &str); 22] = [
     ("market_fields", 100, ""),
     ("curation", 100, ""),
     ("placements", 100, ""),
+    ("experiments", 100, ""),
+    ("purchase_queue", 100, ""),
 ];
 
 impl Catalog {
@@ -39,7 +44,7 @@ impl Catalog {
     ///
     /// With `copies_id` the copy takes this catalog's id, and so owns its Qdrant collections. Otherwise `target` keeps
     /// its own id.
-    pub async fn copy_to(&self, target: &Catalog, copies_id: bool, mut on_rows: impl FnMut(usize)) -> Result<()> {
+    pub async fn copy_to(&self, target: &Catalog, copies_id: bool, on_rows: impl FnMut(usize)) -> Result<()> {
         let mut write = target.write().await?;
         let holds_anything =
             "SELECT 1 FROM items UNION ALL SELECT 1 FROM outfits UNION ALL SELECT 1 FROM rejects LIMIT 1";
@@ -48,27 +53,38 @@ impl Catalog {
                 "the target holds a catalog already: give a new file or an empty database"
             )));
         }
-        let mut snapshot = self.pool.begin().await?;
-        if self.dialect == Dialect::Postgres {
-            let one_moment = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
-            snapshot.execute(one_moment).await?;
-        }
-        for (table, at_once, order) in TABLES {
-            write.db.execute(AssertSqlSafe(format!("DELETE FROM {table}"))).await?;
-            let select = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table} {order}")));
-            let mut batches = select.fetch(&mut *snapshot).try_chunks(at_once);
-            while let Some(rows) = batches.next().await {
-                let rows = rows.map_err(|failure| failure.1)?;
-                insert(&mut write.db, target.dialect, table, &rows).await?;
-                on_rows(rows.len());
-            }
-        }
+        copy_tables(&TABLES, (&self.pool, self.dialect), (&mut write.db, target.dialect), on_rows).await?;
         if !copies_id {
             sqlx::query("UPDATE meta SET catalog_id = $1").bind(target.id()).execute(&mut *write.db).await?;
         }
         // Not `Write::commit`, which would put back the target's own counter.
         Ok(write.db.commit().await?)
     }
+}
+
+/// Replaces the rows of the `tables` with the source's, as they are at one moment.
+pub(super) async fn copy_tables(
+    tables: &[Table],
+    (source, source_dialect): (&AnyPool, Dialect),
+    (target, target_dialect): (&mut AnyConnection, Dialect),
+    mut on_rows: impl FnMut(usize),
+) -> Result<()> {
+    let mut snapshot = source.begin().await?;
+    if source_dialect == Dialect::Postgres {
+        let one_moment = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
+        snapshot.execute(one_moment).await?;
+    }
+    for &(table, at_once, order) in tables {
+        target.execute(AssertSqlSafe(format!("DELETE FROM {table}"))).await?;
+        let select = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table} {order}")));
+        let mut batches = select.fetch(&mut *snapshot).try_chunks(at_once);
+        while let Some(rows) = batches.next().await {
+            let rows = rows.map_err(|failure| failure.1)?;
+            insert(target, target_dialect, table, &rows).await?;
+            on_rows(rows.len());
+        }
+    }
+    Ok(())
 }
 
 async fn insert(db: &mut AnyConnection, dialect: Dialect, table: &str, rows: &[AnyRow]) -> Result<()> {

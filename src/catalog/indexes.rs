@@ -119,12 +119,12 @@ impl Catalog {
         write.commit().await
     }
 
-    /// Takes every index out of service but those of the live, previous, next and previewed models.
+    /// Takes every index out of service but those of the live, previous, next, previewed and tested models.
     /// Returns the models that still have one.
     pub async fn forget_unused_indexes(&self, lease: &Lease) -> Result<Vec<ModelNumber>> {
         let mut write = self.write_under(lease).await?;
         let forget = "DELETE FROM indexes WHERE NOT EXISTS
-                      (SELECT 1 FROM meta WHERE model IN (live_model, previous_model, next_model, preview_model))";
+                      (SELECT 1 FROM meta WHERE model IN (live_model, previous_model, next_model, preview_model, tested_model))";
         sqlx::query(forget).execute(&mut *write.db).await?;
         let kept = sqlx::query_scalar("SELECT model FROM indexes").fetch_all(&mut *write.db).await?;
         write.commit().await?;

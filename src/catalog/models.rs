@@ -37,6 +37,8 @@ pub struct CatalogMeta {
     pub next: Option<ModelNumber>,
     /// Has an index for queries that name it, until another model goes live.
     pub preview: Option<ModelNumber>,
+    /// An experiment shows it. Meanwhile no new model goes live by itself.
+    pub tested: Option<ModelNumber>,
     /// Whether an operator's choice of model keeps new ones from going live.
     pub is_held: bool,
     pub retrains_asked: i64,
@@ -56,8 +58,13 @@ pub struct CatalogMeta {
 impl CatalogMeta {
     /// The models whose indexes are kept current, the live one first.
     pub fn followed(&self) -> Vec<ModelNumber> {
-        let preview = self.preview.filter(|&model| model != self.live && Some(model) != self.next);
-        [Some(self.live), self.next, preview].into_iter().flatten().collect()
+        let mut followed = vec![self.live];
+        for model in [self.next, self.tested, self.preview].into_iter().flatten() {
+            if !followed.contains(&model) {
+                followed.push(model);
+            }
+        }
+        followed
     }
 
     pub fn state_of(&self, model: &ModelRecord) -> ModelState {
@@ -114,7 +121,7 @@ pub enum ActivationOutcome {
 }
 
 const META: &str = "
-    SELECT live_model, previous_model, next_model, preview_model, held, retrains_asked, retrains_done, change,
+    SELECT live_model, previous_model, next_model, preview_model, tested_model, held, retrains_asked, retrains_done, change,
         training_data_version, outfits_version, curation_version, last_purge,
         (SELECT reached FROM indexes WHERE model = live_model AND reached >= ready_at) AS live_reached
     FROM meta";
@@ -131,6 +138,7 @@ impl Catalog {
             previous: model("previous_model")?,
             next: model("next_model")?,
             preview: model("preview_model")?,
+            tested: model("tested_model")?,
             is_held: row.try_get::<i64, _>("held")? != 0,
             retrains_asked: row.try_get("retrains_asked")?,
             retrains_done: row.try_get("retrains_done")?,
@@ -166,7 +174,7 @@ impl Catalog {
         let number = write.insert_model(model).await?;
         sqlx::query("UPDATE meta SET retrains_done = $1").bind(asked).execute(&mut *write.db).await?;
         if activate && model.refusal.is_none() {
-            sqlx::query("UPDATE meta SET next_model = $1 WHERE held = 0")
+            sqlx::query("UPDATE meta SET next_model = $1 WHERE held = 0 AND tested_model IS NULL")
                 .bind(number.0)
                 .execute(&mut *write.db)
                 .await?;
@@ -224,7 +232,7 @@ impl Catalog {
         let mut write = self.write().await?;
         let prune = "DELETE FROM model_files WHERE model <> 0
                      AND model NOT IN (SELECT model FROM model_files ORDER BY model DESC LIMIT $1)
-                     AND NOT EXISTS (SELECT 1 FROM meta WHERE model IN (live_model, previous_model, next_model, preview_model))";
+                     AND NOT EXISTS (SELECT 1 FROM meta WHERE model IN (live_model, previous_model, next_model, preview_model, tested_model))";
         if sqlx::query(prune).bind(keep as i64).execute(&mut *write.db).await?.rows_affected() > 0 {
             write.collect_extractors().await?;
         }
@@ -267,8 +275,9 @@ impl Catalog {
 
 impl Write<'_> {
     /// An index that was kept for a rollback has missed changes, so it may not serve until it has all so far.
-    async fn mark_index_not_ready(&mut self, model: ModelNumber) -> Result<()> {
-        let update = "UPDATE indexes SET ready_at = $1 WHERE model = $2 AND model <> (SELECT live_model FROM meta)";
+    pub(super) async fn mark_index_not_ready(&mut self, model: ModelNumber) -> Result<()> {
+        let update = "UPDATE indexes SET ready_at = $1 WHERE model = $2
+                      AND NOT EXISTS (SELECT 1 FROM meta WHERE model IN (live_model, tested_model))";
         sqlx::query(update).bind(self.change).bind(model.0).execute(&mut *self.db).await?;
         Ok(())
     }

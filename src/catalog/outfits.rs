@@ -47,6 +47,10 @@ impl Catalog {
                 id: OutfitId::new(id).map_err(damaged)?,
                 items: serde_json::from_str(&items)?,
                 source: if is_order == 0 { Source::Curated } else { Source::Order },
+                visitor: None,
+                amounts: Default::default(),
+                currency: None,
+                ordered: None,
                 time: Some(timestamp(time)?),
             })
         };
@@ -83,7 +87,9 @@ impl Catalog {
             let stored: Option<String> = row.try_get(2)?;
             for &accepted in &events[row.try_get::<&str, _>(0)?] {
                 let said = match &accepted.event {
-                    Event::OutfitUpsert(outfit) => Some(serde_json::to_string(&outfit.items)?),
+                    Event::OutfitUpsert(outfit) if outfit.items.len() > 1 => {
+                        Some(serde_json::to_string(&outfit.items)?)
+                    }
                     _ => None,
                 };
                 if time > accepted.time.as_microsecond() && said != stored {
@@ -142,6 +148,7 @@ impl Write<'_> {
         let mut rows = Vec::new();
         let mut members = Vec::new();
         let mut replaced = Vec::new();
+        let mut purchases = Vec::new();
         for Winner { event, stamp, replaces_a_row } in self.winners("outfits", events).await? {
             let id = event.id();
             replaced.extend(replaces_a_row.then_some(id));
@@ -150,9 +157,17 @@ impl Write<'_> {
                     if outfit.source == Source::Curated {
                         members.extend(outfit.items.iter().map(|item| (item, id)));
                     }
-                    rows.push((id, stamp, outfit.source == Source::Order, Some(serde_json::to_string(&outfit.items)?)));
+                    if outfit.visitor.is_some() {
+                        purchases.push((id, Some(outfit)));
+                    }
+                    // An order of one item pairs nothing.
+                    let items = (outfit.items.len() > 1).then(|| serde_json::to_string(&outfit.items)).transpose()?;
+                    rows.push((id, stamp, outfit.source == Source::Order, items));
                 }
-                _deleted => rows.push((id, stamp, false, None)),
+                _deleted => {
+                    purchases.extend(replaces_a_row.then_some((id, None)));
+                    rows.push((id, stamp, false, None));
+                }
             }
         }
         if rows.is_empty() {
@@ -162,6 +177,7 @@ impl Write<'_> {
         let next_version =
             sqlx::query_scalar("UPDATE meta SET outfits_version = outfits_version + 1 RETURNING outfits_version");
         let version: i64 = next_version.fetch_one(&mut *self.db).await?;
+        self.queue_purchases(purchases, version).await?;
         dialect.for_keys(&mut self.db, "DELETE FROM look_items WHERE outfit IN ({})", &replaced).await?;
         let insert = "INSERT INTO look_items (item, outfit) VALUES {}";
         dialect

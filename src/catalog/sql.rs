@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, Encode, Type};
 
 use crate::fault::Result;
 
@@ -46,7 +46,10 @@ impl Dialect {
     }
 
     /// Runs `template`, whose `IN ({})` takes the `keys`.
-    pub async fn for_keys(self, db: &mut AnyConnection, template: &str, keys: &[&str]) -> Result<Vec<AnyRow>> {
+    pub async fn for_keys<'q, K>(self, db: &mut AnyConnection, template: &str, keys: &[K]) -> Result<Vec<AnyRow>>
+    where
+        K: Copy + Encode<'q, Any> + Type<Any>,
+    {
         let mut found = Vec::new();
         for keys in keys.chunks(ROWS_AT_ONCE) {
             let statement =
@@ -64,9 +67,22 @@ impl Dialect {
         (rows, width): (&'q [T], usize),
         bind: impl Fn(Statement<'q>, &'q T) -> Statement<'q>,
     ) -> Result<()> {
+        self.fetch_for_rows(db, template, (rows, width), bind).await.map(drop)
+    }
+
+    /// The same, for a statement that returns rows.
+    pub async fn fetch_for_rows<'q, T>(
+        self,
+        db: &mut AnyConnection,
+        template: &str,
+        (rows, width): (&'q [T], usize),
+        bind: impl Fn(Statement<'q>, &'q T) -> Statement<'q>,
+    ) -> Result<Vec<AnyRow>> {
+        let mut found = Vec::new();
         for rows in rows.chunks(ROWS_AT_ONCE) {
-            rows.iter().fold(self.expand(template, rows.len(), width, true), &bind).execute(&mut *db).await?;
+            let statement = rows.iter().fold(self.expand(template, rows.len(), width, true), &bind);
+            found.extend(statement.fetch_all(&mut *db).await?);
         }
-        Ok(())
+        Ok(found)
     }
 }

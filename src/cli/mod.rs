@@ -16,6 +16,7 @@ mod printer;
 mod progress;
 mod publish;
 mod rejects;
+mod report;
 mod serve;
 mod status;
 mod train;
@@ -60,6 +61,8 @@ enum Command {
     Publish(publish::Publish),
     Feeds(feeds::Feeds),
     Export(export::Export),
+    Report(report::ReportCommand),
+    EraseVisitor(report::EraseVisitor),
     Embed(embed::Embed),
     Train(train::Train),
     Evaluate(evaluate::Evaluate),
@@ -99,6 +102,8 @@ impl Cli {
                 Ok(std::io::stdout().write_all(&script)?)
             }
             Command::Export(export) => export.run(&settings).await,
+            Command::Report(report) => report.run(&settings).await,
+            Command::EraseVisitor(erase) => erase.run(&settings).await,
             Command::Embed(embed) => embed.run(&settings).await,
             Command::Train(train) => train.run(&settings).await,
             Command::Evaluate(evaluate) => evaluate.run(&settings).await,

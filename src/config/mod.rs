@@ -3,6 +3,7 @@
 //! `config/goeswith.toml` explains each of them.
 
 mod errors;
+mod feedback;
 mod feeds;
 mod http;
 mod kafka;
@@ -18,6 +19,7 @@ use figment::Figment;
 use figment::providers::{Env, Format, Toml};
 use serde::{Deserialize, Serialize};
 
+pub use feedback::FeedbackSettings;
 pub use feeds::FeedSettings;
 pub use goeswith_events::Secret;
 pub use goeswith_feeds::CategoryRules;
@@ -37,6 +39,7 @@ pub struct Settings {
     pub roles: Vec<Role>,
     pub http: HttpSettings,
     pub storefront: StorefrontSettings,
+    pub feedback: FeedbackSettings,
     pub kafka: KafkaSettings,
     /// Those that are fetched on a schedule, by the names that the operator gives them.
     pub feeds: BTreeMap<String, FeedSettings>,
@@ -57,6 +60,7 @@ impl Default for Settings {
             roles: vec![Role::Intake, Role::Encoder, Role::Indexer, Role::Trainer, Role::Api],
             http: Default::default(),
             storefront: Default::default(),
+            feedback: Default::default(),
             kafka: Default::default(),
             feeds: Default::default(),
             categories: Default::default(),
@@ -184,6 +188,7 @@ impl Settings {
 
     fn check(&self) -> anyhow::Result<()> {
         self.storefront.check()?;
+        self.feedback.check()?;
         self.kafka.check()?;
         for (name, feed) in &self.feeds {
             feed.check().with_context(|| format!("feeds.{name}"))?;

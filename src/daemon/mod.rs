@@ -21,11 +21,13 @@ use tracing::{info, warn};
 
 use self::holder::Holder;
 use crate::catalog::Catalog;
+use crate::catalog::feedback::FeedbackStore;
 use crate::config::{Role, Settings};
 use crate::device::DeviceMonitor;
 use crate::encoder::Encoder;
 use crate::fault::{Fault, Result};
-use crate::http::{self, Operations, ServerLimits};
+use crate::feedback::{Inbox, Recorder};
+use crate::http::{self, Api, Operations, ServerLimits};
 use crate::indexer::Indexer;
 use crate::inference::Inference;
 use crate::intake::kafka::Consumer;
@@ -36,6 +38,7 @@ use crate::recommend::Recommender;
 use crate::retry::retry_until_available;
 use crate::storefront::Storefront;
 use crate::telemetry::heartbeat;
+use crate::trace::Signer;
 use crate::trainer::Trainer;
 use crate::{scratch, telemetry};
 
@@ -90,6 +93,7 @@ impl Daemon {
             index = Some(retry_until_available("qdrant", open).await?);
         }
         let inference = Inference::new(&catalog, &settings.vision, &compute);
+        let signer = Signer(retry_until_available("catalog", || catalog.signing_key()).await?);
         let mut recommender = None;
         if settings.has_role(Role::Api)
             && let Some(index) = &index
@@ -145,12 +149,27 @@ impl Daemon {
                 outcome
             });
         }
-        if let Some((storefront, recommender)) = storefront.zip(daemon.operations.recommender.clone()) {
-            info!("the storefront is at http://{}", storefront.address);
-            daemon.loops.spawn(storefront.run(settings.clone(), recommender, daemon.stop.clone()));
+        let inbox = Inbox::new(signer);
+        if settings.has_role(Role::Api) || settings.has_role(Role::Intake) {
+            daemon.loops.spawn(Recorder::run(settings.clone(), inbox.clone(), daemon.stop.clone()));
         }
-        let storefront_url = settings.storefront.url.clone().or(storefront_address.map(|it| format!("http://{it}")));
-        let router = http::router(settings, daemon.operations.clone(), storefront_url);
+        let mut api = None;
+        if let Some(recommender) = daemon.operations.recommender.clone() {
+            if let Some(storefront) = storefront {
+                info!("the storefront is at http://{}", storefront.address);
+                daemon.loops.spawn(storefront.run(
+                    settings.clone(),
+                    recommender.clone(),
+                    inbox.clone(),
+                    daemon.stop.clone(),
+                ));
+            }
+            let store = retry_until_available("catalog", || FeedbackStore::open(settings)).await?;
+            let url = settings.storefront.url.clone().or(storefront_address.map(|it| format!("http://{it}")));
+            let catalog = daemon.operations.catalog.clone();
+            api = Some(Api { catalog, recommender, store, inbox, storefront_url: url.map(Into::into) });
+        }
+        let router = http::router(settings, daemon.operations.clone(), api);
         let limits = ServerLimits {
             max_connections: settings.http.max_connections.get(),
             idle_time: settings.http.idle_time(),

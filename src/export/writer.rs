@@ -9,6 +9,7 @@ use goeswith_events::ItemId;
 use serde_json::json;
 
 use crate::recommend::Match;
+use crate::spreadsheet::escape_formulas;
 
 #[derive(Clone, Copy)]
 pub enum FileFormat {
@@ -62,14 +63,4 @@ fn csv_rows(item: &ItemId, matches: &[Match]) -> anyhow::Result<Vec<u8>> {
         table.write_record([item, format!("{rank}"), id, category, format!("{score:.4}")])?;
     }
     Ok(table.into_inner()?)
-}
-
-/// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. One that splits
-/// at semicolons would see a new cell after each.
-fn escape_formulas(cell: &str) -> String {
-    let escape = |part: &str| {
-        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
-        if is_formula { format!("'{part}") } else { part.to_owned() }
-    };
-    Vec::from_iter(cell.split(';').map(escape)).join(";")
 }

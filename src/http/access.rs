@@ -27,7 +27,7 @@ impl Access {
         let parts = Vec::from_iter(request.uri().path().split('/').skip(1));
         match parts[..] {
             ["health" | "console", _] | [""] => Self::None,
-            ["v1", "matches" | "similar" | "scores" | "looks"] | ["v1", "photos", "matches"] => Self::Read,
+            ["v1", "matches" | "similar" | "scores" | "looks" | "feedback"] | ["v1", "photos", "matches"] => Self::Read,
             _ if !request.method().is_safe() => Self::Write,
             ["metrics" | "openapi.json"]
             | ["v1", "status" | "models" | "categories" | "kinds"]

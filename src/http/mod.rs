@@ -5,8 +5,10 @@ mod admission;
 mod console;
 mod curation;
 mod events;
+mod experiments;
 mod extract;
 mod failures;
+mod feedback;
 mod items;
 mod matches;
 mod models;
@@ -16,6 +18,7 @@ mod placements;
 mod problem;
 mod query_string;
 mod server;
+mod traced;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -37,7 +40,9 @@ pub use self::operations::Operations;
 pub use self::problem::Problem;
 pub use self::server::{IdleSince, Peer, ServerLimits, serve};
 use crate::catalog::Catalog;
+use crate::catalog::feedback::FeedbackStore;
 use crate::config::{Role, Settings};
+use crate::feedback::Inbox;
 use crate::recommend::Recommender;
 use crate::telemetry;
 
@@ -46,7 +51,9 @@ use crate::telemetry;
 pub struct Api {
     pub catalog: Catalog,
     pub recommender: Recommender,
-    storefront_url: Option<Arc<str>>,
+    pub store: FeedbackStore,
+    pub inbox: Inbox,
+    pub storefront_url: Option<Arc<str>>,
 }
 
 impl Api {
@@ -74,6 +81,12 @@ fn api_routes() -> OpenApiRouter<Api> {
         .routes(routes!(curation::get_rule, curation::put_rule, curation::delete_rule))
         .routes(routes!(placements::list_placements))
         .routes(routes!(placements::get_placement, placements::put_placement, placements::delete_placement))
+        .routes(routes!(feedback::post_feedback))
+        .routes(routes!(feedback::get_report))
+        .routes(routes!(feedback::erase_visitor))
+        .routes(routes!(experiments::list_experiments))
+        .routes(routes!(experiments::get_experiment, experiments::put_experiment, experiments::delete_experiment))
+        .routes(routes!(experiments::keep_arm))
         .routes(routes!(models::retrain, models::list_models))
         .routes(routes!(models::get_model))
         .routes(routes!(models::export))
@@ -111,15 +124,13 @@ pub fn openapi() -> OpenApi {
     document
 }
 
-pub fn router(settings: &Settings, operations: Operations, storefront_url: Option<String>) -> Router {
+pub fn router(settings: &Settings, operations: Operations, api: Option<Api>) -> Router {
     let mut routes = Router::new();
     if settings.has_role(Role::Api) || settings.has_role(Role::Intake) {
         let intake = Router::from(intake_routes()).layer(Extension(Arc::new(settings.clone())));
         routes = routes.merge(intake.with_state(operations.catalog.clone()));
     }
-    if let Some(recommender) = operations.recommender.clone() {
-        let api =
-            Api { catalog: operations.catalog.clone(), recommender, storefront_url: storefront_url.map(Into::into) };
+    if let Some(api) = api {
         routes = routes.merge(console::routes()).merge(Router::from(api_routes()).with_state(api));
     }
     let document = Bytes::from(serde_json::to_vec(&openapi()).expect("it is JSON"));

@@ -61,6 +61,7 @@ pub async fn put_placement(
     // So that an entry of the list can be sent back.
     placement.settings.remove("name");
     api.recommender.check_placement(&placement).await?;
+    refuse_if_in_experiment(&api, &name).await?;
     api.catalog.save_placement(&name, &placement).await?;
     Ok(Json(placement))
 }
@@ -72,6 +73,13 @@ pub async fn put_placement(
 ))]
 pub async fn delete_placement(State(api): State<Api>, InPath(name): InPath<String>) -> Result<StatusCode, Problem> {
     Placement::check_name(&name).map_err(Problem::bad_request)?;
+    refuse_if_in_experiment(&api, &name).await?;
     api.catalog.delete_placement(&name).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// A change would mix two versions of arm A.
+async fn refuse_if_in_experiment(api: &Api, placement: &str) -> Result<(), Problem> {
+    let Some(name) = api.catalog.experiment_on(placement).await? else { return Ok(()) };
+    Err(Problem::new(StatusCode::CONFLICT, format!("The experiment {name:?} runs on it: end or delete that first.")))
 }

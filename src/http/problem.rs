@@ -7,7 +7,9 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::experiment::ExperimentError;
 use crate::fault::Fault;
+use crate::feedback::Refusal;
 use crate::limit::Overloaded;
 use crate::recommend::{QueryError, Skipped, Unusable};
 
@@ -71,6 +73,30 @@ impl From<Fault> for Problem {
 impl From<Overloaded> for Problem {
     fn from(error: Overloaded) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string())
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::Unreadable(_) => StatusCode::BAD_REQUEST,
+            Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Refusal::Full => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, refusal.to_string())
+    }
+}
+
+impl From<ExperimentError> for Problem {
+    fn from(error: ExperimentError) -> Self {
+        match error {
+            ExperimentError::Unknown => {
+                Self::new(StatusCode::NOT_FOUND, "There is no such experiment: see /v1/experiments.")
+            }
+            ExperimentError::Conflict(detail) => Self::new(StatusCode::CONFLICT, detail),
+            ExperimentError::Query(error) => error.into(),
+            ExperimentError::Fault(fault) => fault.into(),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use goeswith_model::{Model, Steering};
 
 use super::categories::ResolvedCategories;
 use super::cost::Cost;
-use super::{MAX_LISTED, QueryError, QueryOptions, Recommender, require_within};
+use super::{Audience, MAX_LISTED, QueryError, QueryOptions, Recommender, require_within};
 use crate::catalog::CatalogMeta;
 use crate::fault::Fault;
 
@@ -114,10 +114,21 @@ impl Recommender {
         if chosen.is_live {
             return chosen.reached.map(drop).ok_or(QueryError::NotReady);
         }
+        let is_tested = chosen.meta.tested == Some(chosen.number);
+        let is_ready = async || {
+            let progress = self.catalog.index_progress(chosen.number).await?;
+            Ok::<_, QueryError>(progress.is_some_and(|progress| progress.is_ready()))
+        };
+        // A shopper waits for no index, and has none built.
+        if self.audience == Audience::Public {
+            return if is_tested && is_ready().await? { Ok(()) } else { Err(QueryError::NotReady) };
+        }
         let mut watcher = self.catalog.watch();
-        self.catalog.preview(chosen.number).await?;
+        if !is_tested {
+            self.catalog.preview(chosen.number).await?;
+        }
         let caught_up = async {
-            while !self.catalog.index_progress(chosen.number).await?.is_some_and(|progress| progress.is_ready()) {
+            while !is_ready().await? {
                 watcher.changed().await;
             }
             Ok(())

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use goeswith_events::ItemId;
 use moka::ops::compute::Op;
 
-use super::page::Pages;
+use super::page::{Pages, Published};
 use super::reply::Reply;
 use crate::fault::Result;
 use crate::http::Problem;
 use crate::limit::ConcurrencyLimit;
-use crate::recommend::{Placement, Version};
+use crate::recommend::Version;
 use crate::workers::cores;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -50,7 +50,7 @@ pub struct Cache {
     entries: moka::future::Cache<Key, Entry>,
     /// Rises whenever the catalog has changed, or cannot be read.
     generation: AtomicU64,
-    placements: RwLock<BTreeMap<String, Arc<Placement>>>,
+    placements: RwLock<BTreeMap<String, Arc<Published>>>,
     makers: ConcurrencyLimit,
 }
 
@@ -71,12 +71,12 @@ impl Cache {
                 .time_to_live(MAX_LIFETIME)
                 .build(),
             generation: AtomicU64::new(0),
-            placements: RwLock::new(pages.catalog.placements().await?),
+            placements: RwLock::new(pages.published().await?),
             makers: ConcurrencyLimit::new(cores().div_ceil(2), MAX_WAITING),
         })
     }
 
-    pub fn placement(&self, name: &str) -> Option<Arc<Placement>> {
+    pub fn placement(&self, name: &str) -> Option<Arc<Published>> {
         self.placements.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
     }
 
@@ -123,7 +123,7 @@ impl Cache {
     async fn poll(&self, pages: &Pages, known: Option<&Version>) -> Result<Version> {
         let version = pages.recommender.version().await?;
         if known.is_none_or(|known| known.meta.curation_version != version.meta.curation_version) {
-            let placements = pages.catalog.placements().await?;
+            let placements = pages.published().await?;
             *self.placements.write().unwrap_or_else(PoisonError::into_inner) = placements;
         }
         Ok(version)

@@ -2,7 +2,9 @@
 
 mod cache;
 mod callers;
+mod feedback;
 mod images;
+mod item;
 mod page;
 mod reply;
 mod routes;
@@ -12,7 +14,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::cache::Cache;
@@ -20,10 +22,11 @@ use self::callers::RateLimit;
 use self::page::Pages;
 use crate::catalog::Catalog;
 use crate::config::Settings;
+use crate::feedback::Inbox;
 use crate::http::{self, ServerLimits};
 use crate::recommend::Recommender;
 use crate::retry::retry_until_available;
-use crate::workers::lower_priority;
+use crate::workers::{cores, run_on_own_runtime};
 
 /// Below intake, the private API and the indexer, and above encoding and training.
 const NICENESS: i32 = 7;
@@ -38,6 +41,8 @@ pub struct Storefront {
 struct Shared {
     pages: Pages,
     cache: Cache,
+    inbox: Inbox,
+    large_bodies: Semaphore,
     rate_limit: RateLimit,
     origins: Vec<String>,
     cache_control: axum::http::HeaderValue,
@@ -56,23 +61,23 @@ impl Storefront {
         self,
         settings: Settings,
         recommender: Recommender,
+        inbox: Inbox,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
-        let (done, outcome) = oneshot::channel();
-        std::thread::Builder::new().name("storefront".to_owned()).spawn(move || {
-            // The threads that this one starts have its priority.
-            lower_priority(NICENESS);
-            let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("storefront").build();
-            let serve = |runtime: tokio::runtime::Runtime| runtime.block_on(self.serve(&settings, recommender, stop));
-            let _ = done.send(runtime.map_err(Into::into).and_then(serve));
-        })?;
-        outcome.await.context("the storefront panicked")?
+        let serve = async move || self.serve(&settings, recommender, inbox, stop).await;
+        run_on_own_runtime("storefront", NICENESS, cores(), serve).await
     }
 
-    async fn serve(self, settings: &Settings, recommender: Recommender, stop: CancellationToken) -> anyhow::Result<()> {
+    async fn serve(
+        self,
+        settings: &Settings,
+        recommender: Recommender,
+        inbox: Inbox,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
         let open = retry_until_available("storefront", || async {
             let catalog = Catalog::open(settings).await?;
-            let pages = Pages::new(settings, &catalog, recommender.clone()).await?;
+            let pages = Pages::new(settings, &catalog, recommender.clone(), inbox.signer)?;
             Ok((catalog, Cache::new(&pages).await?, pages))
         });
         let Some(opened) = stop.run_until_cancelled(open).await else { return Ok(()) };
@@ -81,6 +86,8 @@ impl Storefront {
         let shared = Arc::new(Shared {
             pages,
             cache,
+            inbox,
+            large_bodies: Semaphore::new(feedback::MAX_LARGE_BODIES),
             rate_limit: RateLimit::new(own.requests_per_second, own.parsed_proxies()?),
             origins: own.parsed_origins()?,
             cache_control: format!("public, max-age={}", own.cache_seconds).try_into()?,

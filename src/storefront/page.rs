@@ -1,33 +1,40 @@
-//! Makes what a placement shows for an item, with only the fields that anyone may see.
+//! Makes what a placement shows for an item or a cart.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use axum::http::StatusCode;
 use goeswith_events::attributes::Traits;
-use goeswith_events::{Attributes, Category, ItemId, ModelNumber, description, filter, markets};
+use goeswith_events::{ItemId, ModelNumber, markets};
 use goeswith_model::ranking::MAX_PIECES;
 use goeswith_model::ranking::present::Presenter;
 use goeswith_vision::Frame;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::cache::PageKey;
 use super::images::Images;
+use super::item::{ShownItem, ShownLook};
 use super::reply::Reply;
 use crate::catalog::{Catalog, ItemRecord};
 use crate::config::Settings;
+use crate::experiment::{Arm, Experiment, Variant};
 use crate::fault::{Fault, Result};
 use crate::http::Problem;
 use crate::recommend::{Match, Placement, PlacementRequest, QueryError, Recommender, Shows};
-use crate::trace::{Signer, Trace, TracedItem};
+use crate::trace::{Signer, Trace};
 
 pub struct Pages {
-    pub catalog: Catalog,
+    catalog: Catalog,
     pub recommender: Recommender,
-    /// An attribute that `http.attributes` leaves out is not shown here either.
     presenter: Presenter,
     images: Images,
     signer: Signer,
+}
+
+/// A placement, and the experiment that is on it.
+pub struct Published {
+    placement: Placement,
+    experiment: Option<Experiment>,
 }
 
 #[derive(Serialize)]
@@ -36,41 +43,31 @@ struct Page {
     #[serde(flatten)]
     content: Content,
     trace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    experiment: Option<Box<Arms>>,
 }
 
+/// Every visitor gets both, and picks their own, so that the reply can be cached.
 #[derive(Serialize)]
+struct Arms {
+    id: i64,
+    a: Page,
+    b: Page,
+}
+
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Content {
     Items(Vec<ShownItem>),
     Looks(Vec<ShownLook>),
 }
 
-#[derive(Serialize)]
-struct ShownLook {
-    items: Vec<ShownItem>,
-    price: Option<f64>,
-    currency: Option<String>,
-}
-
-#[derive(Serialize)]
-struct ShownItem {
-    id: ItemId,
-    category: Category,
-    title: Option<String>,
-    url: Option<String>,
-    image: String,
-    price: Option<f64>,
-    currency: Option<String>,
-    variant: Option<String>,
-    /// Those in stock, if each has a variant.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    sizes: Vec<Size>,
-}
-
-#[derive(Serialize)]
-struct Size {
-    size: String,
-    variant: String,
+/// A page whose trace is not yet signed.
+#[derive(Clone)]
+struct Draft {
+    shows: Shows,
+    content: Content,
+    trace: Trace,
 }
 
 /// What the ranking has chosen: one row of matches, or a row for each look.
@@ -81,29 +78,70 @@ struct Ranked {
 }
 
 impl Pages {
-    pub async fn new(settings: &Settings, catalog: &Catalog, recommender: Recommender) -> Result<Self> {
+    pub fn new(settings: &Settings, catalog: &Catalog, recommender: Recommender, signer: Signer) -> Result<Self> {
         Ok(Self {
             catalog: catalog.clone(),
             recommender: recommender.for_the_public(catalog)?,
             presenter: Presenter::new(&settings.http.attributes),
             images: Images::new(&settings.photos).map_err(Fault::Fatal)?,
-            signer: Signer(catalog.signing_key().await?),
+            signer,
         })
     }
 
-    pub async fn page(&self, key: &PageKey, placement: &Placement) -> Result<Reply, Problem> {
-        let mut given = self.catalog.ids_for(&key.items, true).await?;
-        if placement.shows == Shows::Looks {
-            given.truncate(MAX_PIECES);
+    pub async fn published(&self) -> Result<BTreeMap<String, Arc<Published>>> {
+        let experiments = self.catalog.experiments::<Experiment>().await?;
+        let publish = |(name, placement): (String, Placement)| {
+            let experiment = experiments.values().find(|it| it.placement == name && it.ended.is_none()).cloned();
+            (name, Arc::new(Published { placement, experiment }))
+        };
+        Ok(self.catalog.placements().await?.into_iter().map(publish).collect())
+    }
+
+    pub async fn page(&self, key: &PageKey, published: &Published) -> Result<Reply, Problem> {
+        let given = self.catalog.ids_for(&key.items, true).await?;
+        let draft = self.draft(key, &given, &published.placement, None).await.map_err(hide_settings)?;
+        let mut arms = None;
+        if let Some(experiment) = published.experiment.as_ref().filter(|experiment| experiment.is_running())
+            && draft.trace.model.is_some()
+        {
+            let b = match &experiment.b {
+                Variant::Model(number) => self.draft(key, &given, &published.placement, Some(*number)).await,
+                Variant::Settings(settings) => self.draft(key, &given, settings, None).await,
+                Variant::NoWidget => {
+                    let trace = Trace::new(&key.placement, None, &given, []);
+                    Ok(Draft { shows: draft.shows, content: Content::Items(Vec::new()), trace })
+                }
+            };
+            // Until B can be made, as while its index is built, this page enters nobody in either arm.
+            let id = experiment.id;
+            let sign = |draft, arm| self.sign(draft, Some((id, arm)));
+            arms = b.ok().map(|b| Box::new(Arms { id, a: sign(draft.clone(), Arm::A), b: sign(b, Arm::B) }));
         }
-        let mut request = placement.request(&given).map_err(hide_settings)?;
+        let page = Page { experiment: arms, ..self.sign(draft, None) };
+        Ok(Reply::new("application/json", serde_json::to_vec(&page).map_err(Fault::from)?))
+    }
+
+    fn sign(&self, Draft { shows, content, trace }: Draft, arm: Option<(i64, Arm)>) -> Page {
+        Page { shows, content, trace: self.signer.sign(&Trace { arm, ..trace }), experiment: None }
+    }
+
+    async fn draft(
+        &self,
+        key: &PageKey,
+        given: &[ItemId],
+        placement: &Placement,
+        model: Option<ModelNumber>,
+    ) -> Result<Draft, QueryError> {
+        let given = if placement.shows == Shows::Looks { &given[..given.len().min(MAX_PIECES)] } else { given };
+        let mut request = placement.request(given)?;
         let options = request.options_mut();
+        options.model = model;
         options.market = key.market.clone().or(options.market.take());
         let market = options.market.clone();
         let shows_sold_out = !options.rules.in_stock || options.filter.contains_key("in_stock");
         let Ranked { model, mut rows } = match self.rank(request).await {
             Err(QueryError::Unusable(_)) => Ranked::default(),
-            ranked => ranked.map_err(hide_settings)?,
+            ranked => ranked?,
         };
 
         // The index may be seconds behind, so the catalog has the last word on what may be shown.
@@ -112,7 +150,8 @@ impl Pages {
             let is_in_stock = |item: &ItemRecord| Traits::of(&item.attributes).in_stock;
             records.get(&found.id).is_some_and(|item| is_in_stock(item) || shows_sold_out || given.contains(&found.id))
         };
-        let show = |row: &[Match]| Vec::from_iter(row.iter().map(|found| self.shown(found, &records[&found.id])));
+        let shown = |found: &Match| ShownItem::new(&records[&found.id], &found.category, &self.presenter, &self.images);
+        let show = |row: &[Match]| Vec::from_iter(row.iter().map(shown));
         let content = if placement.shows == Shows::Looks {
             rows.retain(|look| look.iter().all(may_show));
             Content::Looks(rows.iter().map(|look| ShownLook::new(show(look))).collect())
@@ -120,16 +159,11 @@ impl Pages {
             rows.iter_mut().for_each(|row| row.retain(may_show));
             Content::Items(rows.iter().flat_map(|row| show(row)).collect())
         };
-        let suggested = rows.iter().flatten().filter(|found| !given.contains(&found.id));
-        let trace = Trace {
-            placement: key.placement.clone(),
-            model,
-            // The reply for an item that cannot be used must not depend on which it is.
-            query: given.first().filter(|_| model.is_some() && given.len() == 1).cloned(),
-            items: suggested.map(TracedItem::from).collect(),
-        };
-        let page = Page { shows: placement.shows, content, trace: self.signer.sign(&trace) };
-        Ok(Reply::new("application/json", serde_json::to_vec(&page).map_err(Fault::from)?))
+        Ok(Draft {
+            shows: placement.shows,
+            content,
+            trace: Trace::new(&key.placement, model, given, rows.iter().flatten()),
+        })
     }
 
     async fn rank(&self, request: PlacementRequest) -> Result<Ranked, QueryError> {
@@ -157,26 +191,6 @@ impl Pages {
         Ok(items.into_iter().filter(|item| item.active).map(|item| (item.id.clone(), item)).collect())
     }
 
-    fn shown(&self, found: &Match, item: &ItemRecord) -> ShownItem {
-        let public = self.presenter.public(&item.attributes);
-        let is_for_sale = Traits::of(&item.attributes).in_stock;
-        let sizes = if is_for_sale { sizes(&item.attributes) } else { Vec::new() };
-        // `variant` may be of a size that has sold out since.
-        let variant =
-            sizes.first().map(|size| size.variant.clone()).or_else(|| item.attributes.get("variant").and_then(text));
-        ShownItem {
-            id: item.id.clone(),
-            category: found.category.clone(),
-            title: description::title(&public).map(str::to_owned),
-            url: public.get("url").and_then(text).filter(|url| is_web_link(url)),
-            image: self.images.location(&item.id, &item.photo),
-            price: public.get("price").and_then(Value::as_f64),
-            currency: public.get("currency").and_then(text).map(|code| code.trim().to_uppercase()),
-            variant: variant.filter(|_| is_for_sale),
-            sizes,
-        }
-    }
-
     pub async fn photo(&self, id: &ItemId) -> Result<Reply, Problem> {
         let missing = || Problem::new(StatusCode::NOT_FOUND, "There is no such photo.");
         self.catalog.item(id).await?.filter(|item| item.active).ok_or_else(missing)?;
@@ -186,40 +200,9 @@ impl Pages {
     }
 }
 
-impl ShownLook {
-    fn new(items: Vec<ShownItem>) -> Self {
-        let currency = items[0].currency.clone();
-        let adds_up = items.iter().all(|item| item.currency == currency);
-        let total = items.iter().map(|item| item.price).sum::<Option<f64>>().filter(|_| adds_up);
-        Self { price: total.map(|total| (total * 1000.0).round() / 1000.0), currency: total.and(currency), items }
-    }
-}
-
 /// The message of a bad request may quote the placement's filter, or an attribute that is not public.
 fn hide_settings(error: QueryError) -> Problem {
     let QueryError::Invalid(reason) = error else { return error.into() };
     tracing::debug!("a placement cannot be shown: {reason}");
     Problem::bad_request("This placement cannot be shown for these items. Its preview in the console says why.")
-}
-
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    }
-}
-
-/// A path counts, since it leads to the page's own site.
-fn is_web_link(link: &str) -> bool {
-    let page = url::Url::parse("https://shop.example/").expect("it is a URL");
-    page.join(link).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
-}
-
-fn sizes(attributes: &Attributes) -> Vec<Size> {
-    let list = |name| attributes.get(name).map(filter::listed).unwrap_or_default();
-    let mut seen = BTreeSet::new();
-    let in_stock = list("variant_sizes").iter().zip(list("variants")).filter(|(size, _)| list("size").contains(size));
-    let sizes = in_stock.filter_map(|(size, variant)| Some(Size { size: text(size)?, variant: text(variant)? }));
-    sizes.filter(|size| seen.insert(size.size.clone())).collect()
 }

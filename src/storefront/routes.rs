@@ -11,7 +11,7 @@ use axum::http::header::{
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Router};
 use goeswith_events::{ItemId, markets};
 
@@ -35,6 +35,7 @@ static WIDGET: LazyLock<Reply> =
 pub fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/shop/widget.js", get(async |headers: HeaderMap| WIDGET.respond(&headers, WIDGET_LIFETIME)))
+        .route("/shop/feedback", post(super::feedback::receive))
         .route("/shop/photos/{id}", get(photo))
         .route("/shop/{placement}", get(page))
         .fallback(async || not_found())
@@ -96,11 +97,10 @@ fn page_key(placement: String, query: &str) -> Result<PageKey, String> {
             key.market = Some(value.into_owned());
         }
     }
-    if !key.items.is_empty() {
-        Ok(key)
-    } else {
-        Err("item: expected an item's id, handle, SKU or variant id".to_owned())
+    if key.items.is_empty() {
+        return Err("item: expected an item's id, handle, SKU or variant id".to_owned());
     }
+    Ok(key)
 }
 
 async fn page(

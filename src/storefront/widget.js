@@ -54,8 +54,28 @@
     }
   }
 
+  // The id is random, and is forgotten with the page, unless the page says that the shopper has consented.
+  const STORED = "goes-with-visitor";
+  const visitor = { id: crypto.getRandomValues(new BigUint64Array(2)).reduce((id, part) => id + part.toString(36), "") };
+  function recall(consent) {
+    try {
+      if (consent === "false") localStorage.removeItem(STORED);
+      else if (consent != null && !localStorage.getItem(STORED)) localStorage.setItem(STORED, visitor.id);
+      visitor.id = localStorage.getItem(STORED) ?? visitor.id;
+      visitor.isKept = localStorage.getItem(STORED) != null;
+    } catch {
+      // The browser forbids storage.
+    }
+  }
+
+  /** The top bit of the 32-bit FNV-1a hash. */
+  function armOf(visitor, experiment) {
+    const bytes = new TextEncoder().encode(`${visitor}:${experiment}`);
+    return bytes.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5) < 0 ? "b" : "a";
+  }
+
   customElements.define("goes-with", class extends HTMLElement {
-    static observedAttributes = ["item", "items", "placement", "market"];
+    static observedAttributes = ["item", "items", "placement", "market", "consent", "visitor"];
 
     #root = this.attachShadow({ mode: "open" });
     #states = this.attachInternals().states;
@@ -68,6 +88,13 @@
       this.#load();
     }, { rootMargin: "600px" });
 
+    #feedback;
+    #dwell;
+    #sight = new IntersectionObserver((entries) => {
+      clearTimeout(this.#dwell);
+      if (entries.at(-1).intersectionRatio >= 0.5) this.#dwell = setTimeout(() => this.#report("shown"), 500);
+    }, { threshold: 0.5 });
+
     connectedCallback() {
       this.#root.adoptedStyleSheets = [sheet];
       this.#nearness.observe(this);
@@ -76,11 +103,13 @@
     disconnectedCallback() {
       this.#nearness.disconnect();
       this.#request?.abort();
+      clearTimeout(this.#dwell);
       this.#isNear = false;
       this.#states.delete("empty");
     }
 
-    attributeChangedCallback(_, before, after) {
+    attributeChangedCallback(name, before, after) {
+      if (name === "consent") recall(after);
       if (this.#isNear && before !== after) this.#load();
     }
 
@@ -96,11 +125,34 @@
       if (this.getAttribute("market")) url.searchParams.set("market", this.getAttribute("market"));
       const get = () => fetch(url, { signal, credentials: "omit" }).then((reply) => (reply.ok ? reply.json() : null));
       const page = hasItems ? await get().catch(() => null) : null;
-      if (!signal.aborted) this.#show(page);
+      if (signal.aborted) return;
+      recall(this.getAttribute("consent"));
+      const id = this.getAttribute("visitor") || visitor.id;
+      // A visitor whose id ends with the page could not stay in one arm.
+      const isKnown = id !== visitor.id || visitor.isKept;
+      const arm = isKnown && page?.experiment?.[armOf(id, page.experiment.id)];
+      this.#feedback = { trace: (arm || page)?.trace, visitor: id };
+      this.#show(arm || page);
+      if (arm || (page && this.#states.has("empty"))) this.#report("loaded");
+      if (isKnown) this.#announce("visitor", { visitor: id });
+    }
+
+    #announce(name, detail) {
+      this.dispatchEvent(new CustomEvent(`goes-with:${name}`, { detail, bubbles: true, composed: true }));
+    }
+
+    /** Whoever clicks has seen it, and the daemon counts a repeat once. */
+    #report(type, item) {
+      if (type === "shown") this.#sight.disconnect();
+      const events = [...(item ? [{ type: "shown" }] : []), { type, item }].map((event) => ({ ...event, ...this.#feedback }));
+      const options = { method: "POST", body: JSON.stringify(events), keepalive: true, credentials: "omit" };
+      fetch(new URL("shop/feedback", base), options).catch(() => {});
     }
 
     #show(page) {
       const isEmpty = !(page?.items ?? page?.looks)?.length;
+      this.#sight.disconnect();
+      clearTimeout(this.#dwell);
       this.#states[isEmpty ? "add" : "delete"]("empty");
       if (isEmpty) return this.#root.replaceChildren();
       const heading = this.getAttribute("heading") ?? HEADINGS[page.shows];
@@ -109,6 +161,7 @@
         h("div", { part: "widget", role: "group", "aria-label": name },
           heading && h("h2", { part: "heading" }, heading),
           page.looks?.map((look) => this.#look(look, name)) ?? this.#row(page.items, name)));
+      this.#sight.observe(this.#root.querySelector("ul"));
     }
 
     #look({ items, price, currency }, name) {
@@ -131,8 +184,9 @@
       const src = webLink(item.image.replace(/^\//, ""), base);
       const ownPhoto = new URL(`shop/photos/${encodeURIComponent(item.id)}`, base).href;
       const error = ({ target }) => target.src !== ownPhoto && (target.src = ownPhoto);
+      const click = ({ button }) => href && button < 2 && this.#report("clicked", item.id);
       return h("li", { part: "item" },
-        h(href ? "a" : "div", { class: "card", part: "link", href },
+        h(href ? "a" : "div", { class: "card", part: "link", href, click, auxclick: click },
           h("img", { part: "image", loading: "lazy", alt: "", error, src }),
           h("span", { class: "title", part: "title" }, title),
           item.price != null && h("span", { class: "price", part: "price" }, this.#money(item.price, item.currency))),
@@ -146,8 +200,8 @@
         item.sizes.map((choice) => h("option", { value: choice.variant }, choice.size)));
       const submit = (event) => {
         event.preventDefault();
-        const detail = { id: item.id, variant: chooser?.value ?? item.variant };
-        this.dispatchEvent(new CustomEvent("goes-with:add", { detail, bubbles: true, composed: true }));
+        this.#report("added", item.id);
+        this.#announce("add", { id: item.id, variant: chooser?.value ?? item.variant, visitor: this.#feedback.visitor });
       };
       const add = this.#label("add", "Add to cart");
       return h("form", { part: "cart", submit }, chooser, h("button", { part: "add", "aria-label": `${add}: ${title}` }, add));

@@ -105,6 +105,30 @@ pub fn storefront_answered(status: axum::http::StatusCode) {
     counter!(names::STOREFRONT_REQUESTS, "outcome" => outcome).increment(1);
 }
 
+/// The `measure` is a type of event, or a currency. A counter cannot take a negative `amount` back.
+pub fn feedback_counted(placement: &str, (split, value): (&'static str, String), measure: &str, amount: i64) {
+    let is_revenue = measure.starts_with(|letter: char| letter.is_ascii_uppercase());
+    let mut labels =
+        vec![("placement", placement.to_owned()), (if is_revenue { "currency" } else { "type" }, measure.to_owned())];
+    let is_split = split != "placement";
+    if is_split {
+        labels.extend([("split", split.to_owned()), ("value", value)]);
+    }
+    let name = match (is_revenue, is_split) {
+        (false, false) => names::FEEDBACK,
+        (false, true) => names::FEEDBACK_BY_SPLIT,
+        (true, false) => names::REVENUE,
+        (true, true) => names::REVENUE_BY_SPLIT,
+    };
+    counter!(name, &labels).increment(amount.max(0) as u64);
+}
+
+pub fn feedback_not_counted(cause: &'static str, events: usize) {
+    if events > 0 {
+        counter!(names::FEEDBACK_NOT_COUNTED, "cause" => cause).increment(events as u64);
+    }
+}
+
 pub fn training_done(model: i64, refusal: Option<&str>) {
     counter!(names::TRAININGS, "outcome" => if refusal.is_some() { "refused" } else { "accepted" }).increment(1);
     match refusal {

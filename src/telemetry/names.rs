@@ -27,8 +27,18 @@ pub const LOOP_WORKING: &str = "goeswith_loop_working";
 pub const FEED_FAILING: &str = "goeswith_feed_failing";
 pub const FEED_AGE: &str = "goeswith_feed_age_seconds";
 pub const STOREFRONT_REQUESTS: &str = "goeswith_storefront_requests_total";
+pub const FEEDBACK: &str = "goeswith_feedback_total";
+pub const FEEDBACK_BY_SPLIT: &str = "goeswith_feedback_split_total";
+pub const REVENUE: &str = "goeswith_revenue_thousandths_total";
+pub const REVENUE_BY_SPLIT: &str = "goeswith_revenue_split_thousandths_total";
+pub const FEEDBACK_NOT_COUNTED: &str = "goeswith_feedback_uncounted_total";
 
 pub fn describe() {
+    describe_counter!(FEEDBACK, "What shoppers did, by placement and type.");
+    describe_counter!(FEEDBACK_BY_SPLIT, "The same by model, reason, position or category. Each split has all events.");
+    describe_counter!(REVENUE, "Revenue credited to a placement, in thousandths of its currency.");
+    describe_counter!(REVENUE_BY_SPLIT, "The same by model, reason, position or category.");
+    describe_counter!(FEEDBACK_NOT_COUNTED, "Feedback events that changed nothing, by cause.");
     describe_counter!(STOREFRONT_REQUESTS, "Requests to the public listener, by outcome.");
     describe_gauge!(FEED_FAILING, "1 if the last fetch of a scheduled feed failed, or the feed was refused.");
     describe_gauge!(FEED_AGE, "Time since the catalog was last known to be level with a scheduled feed.");

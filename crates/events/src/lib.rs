@@ -19,8 +19,11 @@ mod outfit;
 mod parse;
 mod patches;
 mod point;
+mod purchase;
 mod secret;
 mod wearer;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -33,7 +36,7 @@ pub use description::CategorySource;
 pub use features::Features;
 pub use history::{Item, ItemHistory, PhotoRef, Stamp};
 pub use kind::{Kind, Role, WHOLE_LOOKS};
-pub use names::{Category, CurationId, ItemId, OutfitId};
+pub use names::{Category, CurationId, ItemId, OutfitId, VisitorId};
 pub use outfit::{ItemSummary, Outfit};
 pub use parse::{MAX_EVENT_BYTES, json_schema};
 pub use point::{Distance, Embedding, Hit, ModelNumber, Point, Shape, point_id};
@@ -145,10 +148,25 @@ pub struct ItemDelete {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct OutfitUpsert {
     pub id: OutfitId,
-    #[schema(min_items = 2, max_items = 1000)]
+    /// At least two, except in an order with a `visitor` or `amounts`.
+    #[schema(min_items = 1, max_items = 1000)]
     pub items: Vec<ItemId>,
     #[serde(default)]
     pub source: Source,
+    /// Of an order: the shopper, as the widget or the shop's own feedback names them.
+    #[serde(default, deserialize_with = "purchase::unless_blank", skip_serializing_if = "Option::is_none")]
+    pub visitor: Option<VisitorId>,
+    /// Of an order: what was paid for each item, all of its units together.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object)]
+    pub amounts: BTreeMap<ItemId, f64>,
+    /// Of the `amounts`, such as `EUR`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    /// When the order was placed. By default, the `time` with which it first came.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub ordered: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub time: Option<Timestamp>,

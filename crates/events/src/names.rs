@@ -89,5 +89,6 @@ macro_rules! name {
 name!(ItemId, "item id");
 name!(OutfitId, "outfit id");
 name!(CurationId, "curation id");
+name!(VisitorId, "visitor id");
 name!(Category, "category");
 name!(ImageVersion, "image version");

@@ -34,9 +34,7 @@ impl Event {
             Some("item.upsert") => deserialize_fields(fields, &UPSERT_FIELDS).map(Self::ItemUpsert),
             Some("item.patch") => deserialize_fields(fields, &PATCH_FIELDS).map(Self::ItemPatch),
             Some("item.delete") => deserialize_fields(fields, &["id", "purge", "time"]).map(Self::ItemDelete),
-            Some("outfit.upsert") => {
-                deserialize_fields(fields, &["id", "items", "source", "time"]).map(Self::OutfitUpsert)
-            }
+            Some("outfit.upsert") => deserialize_fields(fields, &OUTFIT_FIELDS).map(Self::OutfitUpsert),
             Some("outfit.delete") => deserialize_fields(fields, &["id", "time"]).map(Self::OutfitDelete),
             Some("curation.upsert") => deserialize_fields(fields, &CurationUpsert::FIELDS).map(Self::CurationUpsert),
             Some("curation.delete") => deserialize_fields(fields, &["id", "time"]).map(Self::CurationDelete),
@@ -63,9 +61,11 @@ impl Event {
             Self::OutfitUpsert(outfit) => {
                 outfit.items.sort_unstable();
                 outfit.items.dedup();
-                if !(2..=MAX_OUTFIT_ITEMS).contains(&outfit.items.len()) {
+                outfit.check_purchase()?;
+                let fewest = if outfit.is_purchase() { 1 } else { 2 };
+                if !(fewest..=MAX_OUTFIT_ITEMS).contains(&outfit.items.len()) {
                     let count = outfit.items.len();
-                    return Err(format!("items: got {count} distinct, expected 2 to {MAX_OUTFIT_ITEMS}"));
+                    return Err(format!("items: got {count} distinct, expected {fewest} to {MAX_OUTFIT_ITEMS}"));
                 }
             }
             Self::CurationUpsert(rule) => rule.check()?,
@@ -77,6 +77,7 @@ impl Event {
 
 const UPSERT_FIELDS: [&str; 10] =
     ["id", "category", "category_source", "kind", "image", "image_version", "active", "attributes", "keep", "time"];
+const OUTFIT_FIELDS: [&str; 8] = ["id", "items", "source", "visitor", "amounts", "currency", "ordered", "time"];
 const PATCH_FIELDS: [&str; 8] = ["id", "category", "kind", "image", "image_version", "active", "attributes", "time"];
 
 /// An unknown field is an error: a patch with `in_stock` outside `attributes` must not seem to have worked.
@@ -142,6 +143,7 @@ mod tests {
     #[test]
     fn a_bad_event_is_refused_with_the_field_and_the_cause() {
         let patch = |attributes| json!({"type": "item.patch", "id": "a", "attributes": attributes});
+        let order = |amounts, currency| json!({"type": "outfit.upsert", "id": "o", "items": ["a"], "source": "order", "amounts": amounts, "currency": currency});
         let deep = (0..9).fold(json!(1), |inner, _| json!({"a": inner}));
         for (event, reason) in [
             (json!([1]), "must be a JSON object"),
@@ -157,6 +159,11 @@ mod tests {
             (json!({"type": "item.patch", "id": "a", "category": null}), "category: got null"),
             (json!({"type": "item.patch", "id": "a", "image": "ftp://cdn.example/a.jpg"}), "got a ftp URL"),
             (json!({"type": "outfit.upsert", "id": "o", "items": ["a", "a"]}), "got 1 distinct"),
+            (json!({"type": "outfit.upsert", "id": "o", "items": ["a"], "visitor": "v"}), "only an order"),
+            (order(json!({"a": 5}), json!(null)), "amounts need a currency"),
+            (order(json!({"a": 5}), json!("€")), "expected a code"),
+            (order(json!({"b": 5}), json!("EUR")), "is not among the items"),
+            (order(json!({"a": -5}), json!("EUR")), "expected 0 to"),
             (patch(json!({"in_stock": "maybe"})), "attributes.in_stock"),
             (patch(json!({"price": -1})), "attributes.price"),
             (patch(deep), "nest deeper"),

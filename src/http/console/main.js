@@ -5,17 +5,21 @@ import { catalogPage } from "./catalog.js";
 import { comparePage } from "./compare.js";
 import { curationPage } from "./curation.js";
 import { count, later, whileShown } from "./dom.js";
+import { experimentsPage } from "./experiments.js";
 import { healthPage } from "./health.js";
 import { itemPage } from "./item.js";
 import { modelsPage } from "./models.js";
 import { drop, photoPage } from "./photo.js";
 import { placementsPage } from "./placements.js";
+import { reportsPage } from "./reports.js";
 
 const PAGES = new Map(Object.entries({
   catalog: catalogPage,
   item: itemPage,
   curation: curationPage,
   placements: placementsPage,
+  reports: reportsPage,
+  experiments: experimentsPage,
   photo: photoPage,
   health: healthPage,
   models: modelsPage,

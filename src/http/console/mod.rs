@@ -17,7 +17,7 @@ macro_rules! file {
 }
 
 /// The path, content type and text of each file.
-const FILES: [(&str, &str, &str); 16] = [
+const FILES: [(&str, &str, &str); 18] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     file!("style.css", "text/css"),
     file!("icon.svg", "image/svg+xml"),
@@ -31,6 +31,8 @@ const FILES: [(&str, &str, &str); 16] = [
     file!("curation.js", "text/javascript"),
     file!("placements.js", "text/javascript"),
     file!("compare.js", "text/javascript"),
+    file!("reports.js", "text/javascript"),
+    file!("experiments.js", "text/javascript"),
     file!("photo.js", "text/javascript"),
     file!("health.js", "text/javascript"),
     file!("models.js", "text/javascript"),

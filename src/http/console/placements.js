@@ -5,8 +5,8 @@ import { card, money, row } from "./cards.js";
 import { button, confirm, empty, field, form, h, later, select } from "./dom.js";
 
 const ITEM_IN_TEMPLATE = {
-  Shopify: "{{ product.handle }}",
-  WooCommerce: "<?php global $product; echo esc_attr( $product->get_sku() ?: $product->get_id() ); ?>",
+  Shopify: "{{ product.selected_or_first_available_variant.sku | default: product.handle | escape }}",
+  WooCommerce: "<?php echo esc_attr( get_the_ID() ); ?>",
   HTML: "sku-1",
 };
 

@@ -158,6 +158,27 @@ impl Daemon {
         self.client.get(format!("{}/shop/{path}", self.storefront_url()))
     }
 
+    /// Sends feedback to the storefront, and gives how many of the events it accepted.
+    pub async fn feedback(&self, events: Value) -> u64 {
+        let (status, receipt) =
+            self.send(self.client.post(format!("{}/shop/feedback", self.storefront_url())).json(&events)).await;
+        assert_eq!(status, 202, "{receipt}");
+        receipt["accepted"].as_u64().unwrap()
+    }
+
+    /// Waits until the reply at `path` has the `expected` value at `pointer`, and gives the reply.
+    pub async fn reply_when(&self, path: &str, pointer: &str, expected: Value) -> Value {
+        eventually(async || {
+            let (_, reply) = self.get(path).await;
+            if reply.pointer(pointer) == Some(&expected) {
+                Ok(reply)
+            } else {
+                Err(format!("{:?}\n{}", reply.pointer(pointer), self.log()))
+            }
+        })
+        .await
+    }
+
     /// Sends events that must all be accepted, and waits for them to take effect.
     pub async fn apply(&self, events: Value) -> Value {
         let (status, receipt) = self.post("/v1/events", events).await;

@@ -37,3 +37,19 @@ pub fn ids(items: &Value) -> Vec<String> {
     let items = items.as_array().unwrap_or_else(|| panic!("{items} is no list"));
     items.iter().map(|item| item["id"].as_str().unwrap().to_owned()).collect()
 }
+
+/// An order of one item, for 50 euros.
+pub fn order(id: &str, visitor: &str, item: &str) -> Value {
+    json!({
+        "type": "outfit.upsert", "id": id, "source": "order", "visitor": visitor, "items": [item],
+        "amounts": {item: 50}, "currency": "eur",
+    })
+}
+
+/// A row of a report: shown, clicked, added and bought.
+pub fn report_row(placement: &str, [shown, clicked, added, bought]: [i64; 4], revenue: Value) -> Value {
+    json!({
+        "placement": placement, "shown": shown, "empty": 0, "clicked": clicked, "added": added, "bought": bought,
+        "revenue": revenue,
+    })
+}

@@ -1,10 +1,13 @@
 //! An order export: a row for each line of an order. Each order becomes an outfit.
 
+mod purchase;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use goeswith_events::ItemId;
 use serde_json::json;
 
+use self::purchase::Purchase;
 use super::{Contents, Format, TableFormat};
 use crate::source::{Source, buffered, event};
 use crate::table::{Record, Table};
@@ -32,6 +35,7 @@ struct Order<'a> {
     first_line: u64,
     items: BTreeSet<&'a ItemId>,
     is_cancelled: bool,
+    purchase: Purchase<'a>,
 }
 
 /// The rows that name the same unknown item.
@@ -56,7 +60,9 @@ fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
         };
         let order = orders.entry(name).or_insert(Order { first_line: line, ..Order::default() });
         order.is_cancelled |= cells.get(&["cancelled_at"]).is_some();
-        match known.find(cells.get(SKU), cells.get(TITLE).unwrap_or_default()) {
+        let found = known.find(cells.get(SKU), cells.get(TITLE).unwrap_or_default());
+        order.purchase.read_line(&cells, found.as_ref().ok().copied(), line);
+        match found {
             Ok(item) => {
                 order.items.insert(item);
             }
@@ -75,13 +81,23 @@ fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
     let unmatched_lines = unmatched.values().map(|rows| rows.count).sum();
     entries.extend(unmatched_notes(unmatched, &source));
     entries.extend(Entry::left_out("order lines that name no known item", unmatched_lines));
-    let cancelled = orders.extract_if(.., |_, order| order.is_cancelled).count();
-    entries.extend(Entry::left_out("cancelled orders", cancelled));
-    let single = orders.extract_if(.., |_, order| order.items.len() < 2).count();
+    let cancelled = Vec::from_iter(orders.extract_if(.., |_, order| order.is_cancelled));
+    entries.extend(Entry::left_out("cancelled orders", cancelled.len()));
+    // An earlier export may have had it, and its revenue is then taken back.
+    for (name, order) in cancelled.into_iter().filter(|(_, order)| order.purchase.has_visitor()) {
+        let deletion = json!({"type": "outfit.delete", "id": format!("order:{name}")});
+        entries.push(source.entry(event(deletion), &redacted(order.first_line), None));
+    }
+    let is_too_small = |order: &Order| order.items.len() < if order.purchase.has_visitor() { 1 } else { 2 };
+    let single = orders.extract_if(.., |_, order| is_too_small(order)).count();
     entries.extend(Entry::left_out("orders of fewer than two known items", single));
-    for (name, Order { first_line, items, .. }) in orders {
-        let outfit = json!({"type": "outfit.upsert", "id": format!("order:{name}"), "items": items, "source": "order"});
-        entries.push(source.entry(event(outfit), &redacted(first_line), None));
+    for (name, Order { first_line, items, purchase, .. }) in orders {
+        let mut outfit =
+            json!({"type": "outfit.upsert", "id": format!("order:{name}"), "items": items, "source": "order"});
+        entries.push(match purchase.add_to(&mut outfit) {
+            Ok(()) => source.entry(event(outfit), &redacted(first_line), None),
+            Err((line, reason)) => source.reject(reason, &redacted(line)),
+        });
     }
     Ok(buffered(entries))
 }
