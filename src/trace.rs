@@ -59,15 +59,26 @@ pub struct Signer(pub [u8; 32]);
 
 impl Signer {
     pub fn sign(&self, trace: &Trace) -> String {
-        let json = serde_json::to_vec(trace).expect("a trace is JSON");
-        let signature = blake3::keyed_hash(&self.0, &json);
-        BASE64_URL_SAFE_NO_PAD.encode([&signature.as_bytes()[..SIGNATURE_BYTES], &json].concat())
+        let mut json = serde_json::to_vec(trace).expect("a trace is JSON");
+        let hash = blake3::keyed_hash(&self.0, &json);
+        let signature = &hash.as_bytes()[..SIGNATURE_BYTES];
+        self.mask(signature, &mut json);
+        BASE64_URL_SAFE_NO_PAD.encode([signature, &json].concat())
+    }
+
+    /// Hides the text, or shows it again, since strangers must not read what is pinned or bought together. This is the
+    /// SIV construction: the signature is the nonce. No JSON starts as the key stream's input does.
+    fn mask(&self, signature: &[u8], text: &mut [u8]) {
+        let mut stream = vec![0; text.len()];
+        blake3::Hasher::new_keyed(&self.0).update(b"mask").update(signature).finalize_xof().fill(&mut stream);
+        text.iter_mut().zip(stream).for_each(|(byte, key)| *byte ^= key);
     }
 
     /// `None` unless this key signed it. No two texts stand for one trace, since the base64 must be canonical.
     pub fn verify(&self, signed: &str) -> Option<Trace> {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?;
-        let (signature, json) = bytes.split_at_checked(SIGNATURE_BYTES)?;
+        let mut bytes = BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?;
+        let (signature, json) = bytes.split_at_mut_checked(SIGNATURE_BYTES)?;
+        self.mask(signature, json);
         let expected = blake3::keyed_hash(&self.0, json);
         let mut claimed = *expected.as_bytes();
         claimed[..SIGNATURE_BYTES].copy_from_slice(signature);

@@ -149,8 +149,8 @@ impl Write<'_> {
     pub(super) async fn save_items(&mut self, edits: Vec<(ItemRow, ItemRow)>) -> Result<()> {
         let changes = edits.iter().map(|(before, after)| AttributeChange {
             item: &after.id,
-            before: &before.attributes,
-            after: &after.attributes,
+            before: if before.present { &before.attributes } else { "{}" },
+            after: if after.present { &after.attributes } else { "{}" },
         });
         self.update_lookups(changes.collect()).await?;
         let mut slightly_changed = Vec::new();

@@ -18,7 +18,7 @@ pub struct NamedItem {
     rank: i64,
 }
 
-/// An item's attributes before and after a write, as JSON.
+/// An item's attributes before and after a write, as JSON. A deleted item has none.
 pub(super) struct AttributeChange<'a> {
     pub item: &'a str,
     pub before: &'a str,
@@ -78,7 +78,8 @@ impl Catalog {
         let due = "SELECT lookups_filled_up_to FROM meta WHERE lookups_filled_up_to IS NOT NULL";
         while let Some(after) = sqlx::query_scalar::<_, String>(due).fetch_optional(&self.pool).await? {
             let mut write = self.write().await?;
-            let select = sqlx::query_as("SELECT id, attributes FROM items WHERE id > $1 ORDER BY id LIMIT $2");
+            let select =
+                sqlx::query_as("SELECT id, attributes FROM items WHERE id > $1 AND present = 1 ORDER BY id LIMIT $2");
             let rows: Vec<(String, String)> =
                 select.bind(after).bind(MAX_BATCH as i64).fetch_all(&mut *write.db).await?;
             write
@@ -120,7 +121,7 @@ impl Write<'_> {
             return Ok(());
         }
         let dialect = self.catalog.dialect;
-        let delete = "DELETE FROM item_names WHERE (name, item) IN (VALUES {})";
+        let delete = "DELETE FROM item_names WHERE (name, item) IN (SELECT * FROM (VALUES {}) AS removed)";
         dialect
             .for_rows(&mut self.db, delete, (&removed, 2), |query, (name, item)| query.bind(name).bind(*item))
             .await?;

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use goeswith_events::attributes::other_names;
 use goeswith_events::{Attributes, CurationId, CurationUpsert, ItemId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -17,7 +18,7 @@ const PAGE: usize = 100;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct RulesPage {
-    /// Only the rules that have this in `items`, `pin` or `block`.
+    /// Only the rules that have this item, by any of its names, in `items`, `pin` or `block`.
     #[param(value_type = Option<String>)]
     item: Option<ItemId>,
     /// The last reply's `next`.
@@ -44,7 +45,10 @@ pub async fn list_rules(
 ) -> Result<Json<CurationRules>, Problem> {
     let limit = if page.item.is_some() { i64::MAX } else { PAGE as i64 + 1 };
     let mut curation = api.catalog.curation(&page.after.unwrap_or_default(), limit).await?;
-    curation.retain(|rule| page.item.as_ref().is_none_or(|item| rule.names().any(|name| name == item)));
+    if let Some(item) = &page.item {
+        let others = api.catalog.item(item).await?.map(|record| other_names(&record.attributes)).unwrap_or_default();
+        curation.retain(|rule| rule.names().any(|name| name == item || others.contains_key(name.as_str())));
+    }
     let next = (curation.len() > PAGE).then(|| curation[PAGE - 1].id.clone());
     curation.truncate(PAGE);
     Ok(Json(CurationRules { curation, next }))

@@ -24,8 +24,8 @@ struct Found {
     has_typo: bool,
 }
 
-fn folded(category: &Category) -> String {
-    Vec::from_iter(category.as_str().split_whitespace()).join(" ").to_lowercase()
+pub(super) fn folded(category: &str) -> String {
+    Vec::from_iter(category.split_whitespace()).join(" ").to_lowercase()
 }
 
 /// `sheos` is a typo for `shoes`. `skirts` is not one for `shirts`, nor `c3` for `c1`: the shop may just have none.
@@ -37,11 +37,11 @@ fn is_typo(name: &str, nearest: &str) -> bool {
 }
 
 fn find(names: &[Category], known: Vec<Category>) -> Found {
-    let known = Vec::from_iter(known.into_iter().map(|category| (folded(&category), category)));
+    let known = Vec::from_iter(known.into_iter().map(|category| (folded(category.as_str()), category)));
     let start = |text: &str| String::from_iter(text.chars().take(COMPARED_CHARS));
     let mut found = Found { spellings: Vec::new(), warnings: Vec::new(), has_typo: false };
     for name in names {
-        let wanted = folded(name);
+        let wanted = folded(name.as_str());
         let same = known.iter().filter(|(spelling, _)| *spelling == wanted);
         let mut spellings = Vec::from_iter(same.map(|(_, category)| category.clone()));
         spellings.sort_by_key(|category| category != name);

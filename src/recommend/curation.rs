@@ -1,15 +1,18 @@
-//! Reads the curation that is in force, with its handles, SKUs and variant ids turned into ids.
+//! Reads the curation that is in force, with its handles, SKUs and variant ids turned into ids, and its categories spelt as the catalog
+//! spells them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::anyhow;
-use goeswith_events::ItemId;
+use goeswith_events::{ItemId, filter};
 use goeswith_model::shop::Curation;
 use jiff::Timestamp;
+use serde_json::Value;
 use tokio::task::spawn_blocking;
 
+use super::categories::folded;
 use crate::catalog::Catalog;
 use crate::fault::{Fault, Result};
 
@@ -30,6 +33,10 @@ pub async fn read(catalog: &Catalog) -> Result<CurationInForce> {
     rules.retain(|rule| rule.from.is_none_or(|from| from <= now) && rule.until.is_none_or(|until| now < until));
     let names = Vec::from_iter(BTreeSet::from_iter(rules.iter().flat_map(|rule| rule.names())));
     let items = catalog.items_named(&names, false).await?;
+    let mut spellings = HashMap::<String, Vec<Value>>::new();
+    for category in catalog.categories().await? {
+        spellings.entry(folded(category.as_str())).or_default().push(category.as_str().into());
+    }
     let count = rules.len();
     let arrange = move || {
         // A name that nothing has yet may be the id of an item that is to come.
@@ -40,6 +47,12 @@ pub async fn read(catalog: &Catalog) -> Result<CurationInForce> {
         for rule in &mut rules {
             for names in rule.items.iter_mut().chain([&mut rule.pin, &mut rule.block]) {
                 *names = names.drain(..).flat_map(ids).collect();
+            }
+            let filters = rule.when.iter_mut().chain(rule.boost.iter_mut().map(|boost| &mut boost.filter));
+            for wanted in filters.filter_map(|filter| filter.get_mut("category")) {
+                let as_written = filter::listed(wanted);
+                let known = as_written.iter().filter_map(|name| spellings.get(&folded(name.as_str()?))).flatten();
+                *wanted = as_written.iter().chain(known.filter(|name| !as_written.contains(name))).cloned().collect();
             }
         }
         Curation::new(rules).map_err(|problem| Fault::Fatal(anyhow!("a stored rule is unreadable: {problem}")))

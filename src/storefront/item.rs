@@ -31,6 +31,9 @@ pub struct ShownItem {
     /// Those in stock, if each has a variant.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sizes: Vec<Size>,
+    /// Whether the shopper has to choose more than a size, which takes the item's own page.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_options: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -57,6 +60,8 @@ impl ShownItem {
             price: public.get("price").and_then(Value::as_f64),
             currency: public.get("currency").and_then(text).map(|code| code.trim().to_uppercase()),
             variant: variant.filter(|_| is_for_sale),
+            has_options: sizes.is_empty()
+                && ["variants", "size"].into_iter().any(|name| list(&item.attributes, name).len() > 1),
             sizes,
         }
     }
@@ -85,8 +90,12 @@ fn is_web_link(link: &str) -> bool {
     page.join(link).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
+fn list<'a>(attributes: &'a Attributes, name: &str) -> &'a [Value] {
+    attributes.get(name).map(filter::listed).unwrap_or_default()
+}
+
 fn sizes(attributes: &Attributes) -> Vec<Size> {
-    let list = |name| attributes.get(name).map(filter::listed).unwrap_or_default();
+    let list = |name| list(attributes, name);
     let mut seen = BTreeSet::new();
     let in_stock = list("variant_sizes").iter().zip(list("variants")).filter(|(size, _)| list("size").contains(size));
     let sizes = in_stock.filter_map(|(size, variant)| Some(Size { size: text(size)?, variant: text(variant)? }));

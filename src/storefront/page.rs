@@ -137,7 +137,7 @@ impl Pages {
         let options = request.options_mut();
         options.model = model;
         options.market = key.market.clone().or(options.market.take());
-        let market = options.market.clone();
+        let market = options.market.as_deref().map(str::to_ascii_lowercase);
         let shows_sold_out = !options.rules.in_stock || options.filter.contains_key("in_stock");
         let Ranked { model, mut rows } = match self.rank(request).await {
             Err(QueryError::Unusable(_)) => Ranked::default(),

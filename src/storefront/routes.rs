@@ -6,7 +6,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_MAX_AGE,
-    CACHE_CONTROL, ORIGIN, VARY, X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONNECTION, ORIGIN, VARY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::{self, Next};
@@ -61,6 +61,7 @@ async fn admit(State(shared): State<Arc<Shared>>, mut request: Request, next: Ne
         request.headers().get(ORIGIN).filter(|&origin| shared.origins.iter().any(|allowed| allowed == origin));
     let allowed_origin = if allows_all { Some(HeaderValue::from_static("*")) } else { own_origin.cloned() };
 
+    let has_body = !request.method().is_safe();
     let mut response = if !shared.rate_limit.allows(caller, 1) {
         too_many_requests().into_response()
     } else if request.method() == Method::OPTIONS {
@@ -69,13 +70,17 @@ async fn admit(State(shared): State<Arc<Shared>>, mut request: Request, next: Ne
     } else {
         request.extensions_mut().insert(caller);
         // A request with a body may still be waiting for its client.
-        if request.method().is_safe() {
+        if !has_body {
             idle.mark_busy();
         }
         next.run(request).await
     };
     idle.mark_idle();
     telemetry::storefront_answered(response.status());
+    // The rest of a refused body is not read, so the connection cannot be used again.
+    if has_body && !response.status().is_success() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     let headers = response.headers_mut();
     headers.extend(allowed_origin.map(|origin| (ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
     headers

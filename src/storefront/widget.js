@@ -190,7 +190,7 @@
           h("img", { part: "image", loading: "lazy", alt: "", error, src }),
           h("span", { class: "title", part: "title" }, title),
           item.price != null && h("span", { class: "price", part: "price" }, this.#money(item.price, item.currency))),
-        item.variant && this.#cartForm(item, title));
+        item.variant && !item.has_options && this.#cartForm(item, title));
     }
 
     #cartForm(item, title) {

@@ -41,6 +41,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     points_written(0, &[]);
     counter!(names::OUTAGES, "part" => "intake").absolute(0);
     counter!(names::STOREFRONT_REQUESTS, "outcome" => "failed").absolute(0);
+    counter!(names::FEEDBACK_NOT_COUNTED, "cause" => "full").absolute(0);
     Ok(handle)
 }
 

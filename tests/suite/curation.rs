@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::daemon::Daemon;
 use crate::support::shop::{SHIRT, ids, patch, stock};
-use crate::support::{Site, eventually, on_both_catalogs};
+use crate::support::{Site, eventually, id, on_both_catalogs};
 
 on_both_catalogs!(a_block_beats_a_pin_and_nothing_beats_stock, outfits_can_be_listed_changed_and_deleted);
 
@@ -37,6 +37,9 @@ async fn a_block_beats_a_pin_and_nothing_beats_stock(site: Site) {
     let (_, pinned) = daemon.post("/v1/matches", json!({"items": [SHIRT]})).await;
     assert_eq!((&pinned["matches"][0]["id"], &pinned["matches"][0]["reason"]), (&json!(FAR), &json!("pinned")));
     assert_eq!(score().await, plain_score);
+    let (_, first_look) = daemon.post("/v1/looks", json!({"items": [SHIRT], "limit": 1})).await;
+    assert!(ids(&first_look["looks"][0]["items"]).contains(&FAR.to_owned()));
+    assert_eq!(ids(&daemon.get(&format!("/v1/curation?item={SHIRT}")).await.1["curation"]), ["pin"]);
     daemon.apply(json!([patch(FAR, json!({"in_stock": false}))])).await;
     assert!(!page(&daemon, SHIRT).await.contains(&FAR.to_owned()));
     daemon.apply(json!([patch(FAR, json!({"in_stock": true}))])).await;
@@ -79,6 +82,19 @@ async fn a_block_holds_between_any_two_pieces_of_a_look() {
 }
 
 #[tokio::test]
+async fn a_block_by_handle_holds_for_an_item_that_comes_back() {
+    let site = Site::new(None).await;
+    let daemon = stock(&site).await.serve().await;
+    let item = site.catalog.item(&id(FAR)).await.unwrap().unwrap();
+    daemon.apply(json!([{"type": "item.delete", "id": FAR}])).await;
+    daemon.put("/v1/curation/block", json!({"block": [format!("handle-{FAR}")]})).await;
+    let others = all_matches(&daemon, SHIRT).await;
+    daemon.apply(json!([{"type": "item.upsert", "id": FAR, "category": "c1", "image": item.photo.location, "attributes": item.attributes}])).await;
+    assert_eq!(daemon.get(&format!("/v1/items/{FAR}")).await.1["state"], "indexed");
+    assert_eq!(all_matches(&daemon, SHIRT).await, others);
+}
+
+#[tokio::test]
 async fn a_rule_holds_for_its_filter_and_between_its_dates() {
     let site = Site::new(None).await;
     let daemon = stock(&site).await.serve().await;
@@ -86,7 +102,7 @@ async fn a_rule_holds_for_its_filter_and_between_its_dates() {
     let elsewhere = page(&daemon, FAR).await;
     assert!(own_brand(SHIRT).await < 3);
     let boost = json!([{"filter": {"brand": "Own"}, "by": 1}]);
-    daemon.put("/v1/curation/own", json!({"when": {"category": "c0"}, "boost": boost})).await;
+    daemon.put("/v1/curation/own", json!({"when": {"category": "C0"}, "boost": boost})).await;
     assert!(own_brand(SHIRT).await >= 7);
     assert_eq!(page(&daemon, FAR).await, elsewhere);
 

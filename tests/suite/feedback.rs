@@ -111,6 +111,13 @@ async fn a_purchase_goes_to_the_last_click_in_whatever_order_they_arrive(site: S
         "{csv}"
     );
 
+    assert_eq!(
+        daemon.metric(r#"goeswith_revenue_thousandths_total{placement="matches",currency="EUR"}"#).await,
+        50_000.0
+    );
+    let by_position = r#"goeswith_feedback_split_total{placement="api",type="clicked",split="position",value="1"}"#;
+    assert_eq!(daemon.metric(by_position).await, 1.0);
+
     // Once bo is erased, nothing says that he clicked.
     daemon.delete("/v1/visitors/bo").await;
     daemon.apply(json!([order("4", "bo", item), {"type": "outfit.delete", "id": "1"}])).await;

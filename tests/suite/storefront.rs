@@ -120,12 +120,12 @@ async fn a_market_has_its_own_stock_prices_and_links() {
     let home = daemon.match_ids(json!({"items": [SHIRT], "limit": 8})).await;
     let swiss =
         json!({"price": 30, "currency": "CHF", "title": "Hemd", "url": "javascript:alert(1)", "in_stock": true});
-    let sold_out_there = patch(&home[0], json!({"markets": {"ch": {"in_stock": false}}}));
+    let sold_out_there = patch(&home[0], json!({"markets": {"Ch": {"in_stock": false}}}));
     daemon.apply(json!([sold_out_there, patch(&home[1], json!({"in_stock": false, "markets": {"ch": swiss}}))])).await;
 
     let here = ids(&page(&daemon, &format!("matches?item={SHIRT}")).await["items"]);
     assert!(here.contains(&home[0]) && !here.contains(&home[1]));
-    let there = page(&daemon, &format!("matches?item={SHIRT}&market=ch")).await["items"].take();
+    let there = page(&daemon, &format!("matches?item={SHIRT}&market=CH")).await["items"].take();
     assert!(!ids(&there).contains(&home[0]));
     let item = there.as_array().unwrap().iter().find(|item| item["id"] == home[1]).unwrap();
     assert_eq!(

@@ -36,7 +36,7 @@ async fn a_shopper_sees_matches_and_adds_one_by_keyboard() {
     let mut daemon = stock(&site).await.with("storefront.origins", "*").serve().await;
     let matches = daemon.match_ids(json!({"items": [SHIRT], "limit": 8})).await;
     let sizes = json!({"size": ["M", "L"], "variant_sizes": ["S", "M", "L"], "variants": ["11", "12", "13"]});
-    let hostile = json!({"title": MARKUP, "url": "javascript:document.title='run'"});
+    let hostile = json!({"title": MARKUP, "url": "javascript:document.title='run'", "variants": ["21", "22"]});
     daemon.apply(json!([patch(&matches[0], sizes), patch(&matches[1], hostile)])).await;
     let body = format!(
         r#"<goes-with id="row" item="handle-{SHIRT}"></goes-with>
@@ -52,9 +52,9 @@ async fn a_shopper_sees_matches_and_adds_one_by_keyboard() {
         browser.wait_for("inside('row', 'li').length == 8 && inside('row', 'img')[0].naturalWidth > 0").await;
         browser.wait_for("getComputedStyle(document.getElementById('none')).display == 'none'").await;
         let seen = "[inside('row', '.price')[0].textContent, inside('row', '.title')[1].textContent,
-            inside('row', 'a').length, inside('row', 'b').length, inside('look', 'li').length,
+            inside('row', 'a').length, inside('row', 'button').length, inside('row', 'b').length, inside('look', 'li').length,
             document.documentElement.scrollWidth <= innerWidth]";
-        assert_eq!(browser.value_of(seen).await, json!(["1.200,50\u{a0}€", MARKUP, 7, 0, 0, true]));
+        assert_eq!(browser.value_of(seen).await, json!(["1.200,50\u{a0}€", MARKUP, 7, 7, 0, 0, true]));
         browser.check_accessibility().await;
 
         // To the link, to the size, and to the button.

@@ -62,7 +62,9 @@ fn give_type(name: &str, value: &mut Value, point_is_decimal: bool) -> Result<()
 }
 
 fn give_types_in_markets(all: &mut Value) -> Result<(), String> {
-    for (market, values) in all.as_object_mut().into_iter().flatten() {
+    let Value::Object(all) = all else { return Ok(()) };
+    *all = std::mem::take(all).into_iter().map(|(market, values)| (market.to_ascii_lowercase(), values)).collect();
+    for (market, values) in all {
         let point_is_decimal = values["currency"].as_str().is_some_and(currency::has_three_decimals);
         for name in ["in_stock", "price"] {
             if let Some(value) = values.get_mut(name).filter(|value| !value.is_null()) {

@@ -1,4 +1,5 @@
 //! Markets: `attributes.markets.de` may hold an item's stock, price, currency, link and title for the market `de`.
+//! Names are stored in lower case, and the functions here take them so.
 
 use std::collections::BTreeSet;
 

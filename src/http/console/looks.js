@@ -94,6 +94,7 @@ export async function looksOf(id) {
     // The shop's own come first in the reply.
     const { looks } = await api.post("looks", { items: [id], limit: Math.min(20, total + 3), max_price: budget });
     const fresh = looks.filter((look) => look.outfit == null).slice(0, 3);
+    if (!fresh.length && looks.length === 20) return empty("It has so many outfits that no new look is offered.");
     return fresh.length ? fresh.map((look, at) => newLook(look, at + 1, id, saved)) : empty("No new look can be made from what is in stock.");
   });
   const budget = h("input", { type: "number", min: 0, step: "any", name: "budget", placeholder: "Any" });

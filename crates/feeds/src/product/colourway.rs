@@ -84,9 +84,15 @@ impl Colourway<'_> {
         by_alt_text.or_else(by_file_name).map(|photo| photo.location.as_str())
     }
 
-    /// The size of each of `variants`, so that a shopper can choose one.
+    /// The size of each of `variants`, if a size is all that a shopper has to choose.
     fn sizes_of_variants(&self) -> Option<Vec<&String>> {
-        self.variants.iter().map(|variant| variant.id.as_ref().and(variant.sizes.first())).collect()
+        let mut sizes = Vec::new();
+        for variant in &self.variants {
+            let (Some(_), [size]) = (&variant.id, &variant.sizes[..]) else { return None };
+            sizes.push(size);
+        }
+        let is_each_different = std::collections::HashSet::<_>::from_iter(&sizes).len() == sizes.len();
+        is_each_different.then_some(sizes)
     }
 
     fn upsert(&self, shared: &Shared) -> Result<Event, String> {

@@ -86,7 +86,8 @@ impl Query {
             queue.waiting.extend(self.score(source, hits).await?);
             rounds::sort(&mut queue.waiting);
         }
-        queue.may_have_more = cursor.may_have_more();
+        // If all that it found are blocked, the same search would find them again.
+        queue.may_have_more = cursor.may_have_more() && !queue.waiting.is_empty();
         // One that scores below all of these waits for the next refill, which may find better.
         let worst = queue.waiting.first().map_or(f32::MAX, |worst| worst.score);
         linked.retain(|own| own.score >= worst);

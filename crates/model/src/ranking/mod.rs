@@ -75,7 +75,8 @@ impl Query {
         mut basket: Vec<Hit>,
         options: &QueryOptions,
     ) -> Result<Self, String> {
-        if let Some(market) = &options.market {
+        let market = options.market.as_deref().map(str::to_ascii_lowercase);
+        if let Some(market) = &market {
             basket.iter_mut().for_each(|hit| markets::lay_over(&mut hit.point.attributes, market));
         }
         let input = restrict::Input { requested, basket: &basket, options, curation: &shop.curation };
@@ -84,7 +85,7 @@ impl Query {
             links: basket.iter().map(|hit| shop.pairs.links_of(&hit.id)).collect(),
             preferences: shop.curation.preferences(&basket).into(),
             wearer: options.wearer_rules(),
-            market: options.market.as_deref().map(Into::into),
+            market: market.map(Into::into),
             shift: None,
             basket: basket.into(),
             model,

@@ -92,7 +92,7 @@ impl Composer {
         composer
     }
 
-    /// Up to `limit` looks: the shop's own first, then composed ones, or by score if words steer them.
+    /// Up to `limit` looks: those with a pin, the shop's own, then composed ones. Words put the last two in order of score.
     ///
     /// It stops early once `is_cancelled`.
     pub fn choose(
@@ -110,7 +110,7 @@ impl Composer {
                 own.push((outfit, self.rate(vec![pieces])?.remove(0)));
             }
         }
-        own.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
+        own.sort_by(|a, b| self.preferred(&b.1).total_cmp(&self.preferred(&a.1)));
         own.dedup_by(|a, b| a.1.pieces == b.1.pieces);
         self.add_pieces(pieces);
 
@@ -123,7 +123,14 @@ impl Composer {
         // The plans take turns, and one that yields nothing is not tried again.
         let mut plans = VecDeque::from(if has_named_slots { plans } else { self.fillable(plans) });
         let is_steered = self.query.shift.is_some();
-        let wanted = if is_steered { chosen.len() + limit } else { limit };
+        let has_pin = |composer: &Self, look: &Selection| look.pieces.iter().any(|&at| composer.pieces[at].is_pinned);
+        let lacks_pin =
+            self.pieces.iter().any(|piece| piece.is_pinned) && !chosen.iter().any(|look| has_pin(&self, look));
+        let wanted = match (is_steered, lacks_pin) {
+            (true, _) => chosen.len() + limit,
+            (false, true) => limit.max(chosen.len() + plans.len()),
+            (false, false) => limit,
+        };
         while chosen.len() < wanted
             && !is_cancelled()
             && let Some(plan) = plans.pop_front()
@@ -138,8 +145,9 @@ impl Composer {
             Vec::from_iter(outfits.into_iter().zip(&chosen).map(|(outfit, look)| self.finish(outfit, look)));
         if is_steered {
             looks.sort_by(|a, b| b.score.total_cmp(&a.score));
-            looks.truncate(limit);
         }
+        looks.sort_by_key(|look| look.pieces.iter().all(|piece| piece.reason != Some(Reason::Pinned)));
+        looks.truncate(limit);
         Ok(looks)
     }
 
@@ -240,15 +248,18 @@ impl Composer {
         grown
     }
 
-    /// Sharing pieces with the `earlier` looks costs a little, and so does a piece that is shown everywhere. Pins and
-    /// boosts count here too.
+    /// Its score, with its pins and boosts.
+    fn preferred(&self, look: &Selection) -> f32 {
+        let preference: f32 = look.pieces.iter().map(|&at| self.pieces[at].preference).sum();
+        look.score + SHARE_OF_EXPOSURE * preference / self.query.model.slope()
+    }
+
+    /// Sharing pieces with the `earlier` looks costs a little, and so does a piece that is shown everywhere.
     fn penalised(&self, look: &Selection, earlier: &[Selection]) -> f32 {
         let model = &self.query.model;
         let repeats = earlier.iter().flat_map(|other| &other.pieces).filter(|piece| look.pieces.contains(piece));
         let exposure: f32 = look.pieces.iter().filter_map(|&at| model.exposure.get(&self.pieces[at].hit.id)).sum();
-        let preference: f32 = look.pieces.iter().map(|&at| self.pieces[at].preference).sum();
-        look.score
-            - (REPEAT_PENALTY * repeats.count() as f32 + SHARE_OF_EXPOSURE * (exposure - preference)) / model.slope()
+        self.preferred(look) - (REPEAT_PENALTY * repeats.count() as f32 + SHARE_OF_EXPOSURE * exposure) / model.slope()
     }
 
     fn finish(&self, outfit: Option<OutfitId>, look: &Selection) -> ChosenLook {
