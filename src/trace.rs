@@ -1,10 +1,11 @@
 //! A trace says what a reply showed. It is signed, so that feedback about that reply can be believed.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use goeswith_events::{Category, ItemId, ModelNumber, VisitorId};
+use goeswith_events::{Category, ItemId, ModelNumber};
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::feedback::VisitorKey;
 use crate::experiment::Arm;
 use crate::recommend::{Match, Reason};
 
@@ -42,7 +43,9 @@ impl Trace {
         given: &[ItemId],
         matches: impl IntoIterator<Item = &'a Match>,
     ) -> Self {
-        let suggested = matches.into_iter().filter(|found| !given.contains(&found.id)).take(MAX_ITEMS);
+        // Several looks may share an item.
+        let mut seen = HashSet::<_>::from_iter(given);
+        let suggested = matches.into_iter().filter(|found| seen.insert(&found.id)).take(MAX_ITEMS);
         Self {
             placement: placement.to_owned(),
             model,
@@ -84,11 +87,6 @@ impl Signer {
         claimed[..SIGNATURE_BYTES].copy_from_slice(signature);
         // Hashes compare in constant time.
         (expected == claimed).then(|| serde_json::from_slice(json).ok())?
-    }
-
-    /// What is stored in place of the id, which a shop may have taken from its own accounts.
-    pub fn visitor_key(&self, visitor: &VisitorId) -> VisitorKey {
-        self.hash(&["visitor", visitor.as_str()])
     }
 
     /// Of texts that hold no NUL.

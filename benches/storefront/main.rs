@@ -14,6 +14,7 @@ use goeswith_events::Event;
 use load::{Connection, Load, get, post};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
 const API: &str = "127.0.0.1:18480";
 const STOREFRONT: &str = "127.0.0.1:18481";
@@ -136,32 +137,27 @@ impl Bench {
         };
         let shoppers = Load { address: STOREFRONT, connections: 8, seconds: 5, per_second: Some(2000) };
         let p99 = async || shoppers.run(|number| self.page(number % POPULAR_PAGES)).await.quantile(0.99);
-        for at_once in [1, 10, 1, 10] {
+        let mut rounds = Vec::new();
+        for _ in 0..7 {
             let alone = p99().await;
-            let body =
-                |first: usize| Vec::from_iter((0..at_once).map(|number| event(first * at_once + number))).join(",");
-            let events = Load { per_second: Some(5000 / at_once as u32), ..shoppers };
-            // On a thread of its own, so that making the events delays no timed reply.
+            let events = Load { per_second: Some(5000), ..shoppers };
+            // Real senders are on other machines, so this one must not take a core from the daemon.
             let send = || {
-                tokio::runtime::Builder::new_current_thread()
-                    .enable_all()
-                    .build()
-                    .unwrap()
-                    .block_on(events.run(|number| post("/shop/feedback", &format!("[{}]", body(number)))))
+                goeswith::workers::lower_priority(19);
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+                runtime.block_on(events.run(|number| post("/shop/feedback", &event(number))))
             };
             let (beside, sent) = std::thread::scope(|scope| {
                 let sender = scope.spawn(send);
-                (
-                    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(p99())),
-                    sender.join().unwrap(),
-                )
+                (tokio::task::block_in_place(|| Handle::current().block_on(p99())), sender.join().unwrap())
             });
-            let rate = sent.per_second * at_once as f64;
-            println!(
-                "p99 of a page: {alone:.2} ms, and beside {rate:.0} events/s, {at_once} a request, {beside:.2} ms"
-            );
+            rounds.push((beside / alone, alone, beside, sent.per_second));
             tokio::time::sleep(Duration::from_secs(1)).await;
             self.traces().await;
+        }
+        rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (ratio, alone, beside, rate) in rounds {
+            println!("p99 of a page: {alone:.2} ms, and beside {rate:.0} events/s {beside:.2} ms: {ratio:.2} times");
         }
     }
 }

@@ -22,7 +22,7 @@ impl Catalog {
         Ok(select.bind(placement).fetch_optional(&self.pool).await?)
     }
 
-    /// Unless it returns the name of an experiment that has this name, runs on this placement, or shows another model.
+    /// Unless it returns the name of an experiment that has this name, runs on this placement, or also tests a model.
     pub async fn start_experiment(
         &self,
         name: &str,
@@ -33,8 +33,12 @@ impl Catalog {
         let record = serde_json::to_string(record)?;
         let number = model.map(|model| model.0);
         let mut write = self.write().await?;
-        let rival = sqlx::query_scalar("SELECT name FROM experiments WHERE name = $1 OR placement = $2 OR model <> $3");
-        if let Some(rival) = rival.bind(name).bind(placement).bind(number).fetch_optional(&mut *write.db).await? {
+        let rival = sqlx::query_scalar(
+            "SELECT name FROM experiments WHERE name = $1 OR placement = $2 OR (model IS NOT NULL AND $3 = 1)",
+        );
+        if let Some(rival) =
+            rival.bind(name).bind(placement).bind(i64::from(model.is_some())).fetch_optional(&mut *write.db).await?
+        {
             return Ok(Some(rival));
         }
         let insert = sqlx::query("INSERT INTO experiments (name, placement, model, record) VALUES ($1, $2, $3, $4)");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Catalog;
+use super::{Catalog, Write};
 use crate::fault::Result;
 
 impl Catalog {
@@ -32,18 +32,26 @@ impl Catalog {
         write.commit().await
     }
 
-    /// The first process to ask makes it, and all others get the same.
     pub async fn signing_key(&self) -> Result<[u8; 32]> {
-        let select = "SELECT signing_key FROM meta WHERE signing_key IS NOT NULL";
-        loop {
-            if let Some(secret) = sqlx::query_scalar::<_, String>(select).fetch_optional(&self.pool).await? {
-                return Ok(blake3::derive_key("goeswith traces", secret.as_bytes()));
-            }
-            let secret = hex::encode(rand::random::<[u8; 32]>());
-            let mut write = self.write().await?;
-            let set = sqlx::query("UPDATE meta SET signing_key = $1 WHERE signing_key IS NULL");
-            set.bind(secret).execute(&mut *write.db).await?;
-            write.commit().await?;
+        let select = sqlx::query_scalar::<_, String>("SELECT signing_key FROM meta WHERE signing_key IS NOT NULL");
+        if let Some(secret) = select.fetch_optional(&self.pool).await? {
+            return Ok(derive(&secret));
         }
+        let mut write = self.write().await?;
+        let key = write.signing_key().await?;
+        write.commit().await.map(|()| key)
     }
+}
+
+impl Write<'_> {
+    /// The first process to ask makes it, and all others get the same.
+    pub(super) async fn signing_key(&mut self) -> Result<[u8; 32]> {
+        let make = sqlx::query_scalar("UPDATE meta SET signing_key = COALESCE(signing_key, $1) RETURNING signing_key");
+        let secret: String = make.bind(hex::encode(rand::random::<[u8; 32]>())).fetch_one(&mut *self.db).await?;
+        Ok(derive(&secret))
+    }
+}
+
+fn derive(secret: &str) -> [u8; 32] {
+    blake3::derive_key("goeswith traces", secret.as_bytes())
 }

@@ -1,7 +1,8 @@
 //! Purchases wait here until they are credited, so that intake never waits for the feedback store.
 
-use goeswith_events::{OutfitUpsert, VisitorId};
+use goeswith_events::OutfitUpsert;
 
+use super::feedback::{VisitorKey, visitor_key};
 use super::{Catalog, Write};
 use crate::fault::Result;
 
@@ -9,14 +10,18 @@ pub struct QueuedPurchase {
     pub id: String,
     version: i64,
     /// `None` if it has been deleted.
-    pub order: Option<OutfitUpsert>,
+    pub order: Option<(VisitorKey, OutfitUpsert)>,
 }
 
 impl Catalog {
     pub async fn queued_purchases(&self, limit: i64) -> Result<Vec<QueuedPurchase>> {
-        let select = sqlx::query_as("SELECT id, version, purchase FROM purchase_queue LIMIT $1").bind(limit);
-        let read = |(id, version, json): (String, i64, Option<String>)| {
-            Ok(QueuedPurchase { id, version, order: json.as_deref().map(serde_json::from_str).transpose()? })
+        let select = sqlx::query_as("SELECT id, version, visitor, purchase FROM purchase_queue LIMIT $1").bind(limit);
+        let read = |(id, version, visitor, json): (String, i64, Option<i64>, Option<String>)| {
+            Ok(QueuedPurchase {
+                id,
+                version,
+                order: visitor.zip(json.as_deref().map(serde_json::from_str).transpose()?),
+            })
         };
         select.fetch_all(&self.pool).await?.into_iter().map(read).collect()
     }
@@ -30,10 +35,10 @@ impl Catalog {
         write.commit().await
     }
 
-    pub async fn forget_purchases_of(&self, visitor: &VisitorId) -> Result<()> {
+    pub async fn forget_purchases_of(&self, visitor: VisitorKey) -> Result<()> {
         let mut write = self.write().await?;
         let delete = sqlx::query("DELETE FROM purchase_queue WHERE visitor = $1");
-        delete.bind(visitor.as_str()).execute(&mut *write.db).await?;
+        delete.bind(visitor).execute(&mut *write.db).await?;
         write.commit().await
     }
 }
@@ -44,10 +49,15 @@ impl Write<'_> {
         orders: Vec<(&str, Option<&OutfitUpsert>)>,
         version: i64,
     ) -> Result<()> {
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let key = self.signing_key().await?;
         let mut rows = Vec::new();
         for (id, order) in orders {
-            let visitor = order.and_then(|order| order.visitor.as_ref()).map(VisitorId::as_str);
-            rows.push((id, visitor, order.map(serde_json::to_string).transpose()?));
+            let mut order = order.cloned();
+            let visitor = order.as_mut().and_then(|order| order.visitor.take()).map(|id| visitor_key(&key, &id));
+            rows.push((id, visitor, order.as_ref().map(serde_json::to_string).transpose()?));
         }
         let save = "INSERT INTO purchase_queue (id, version, visitor, purchase) VALUES {} ON CONFLICT (id)
                     DO UPDATE SET version = excluded.version, visitor = excluded.visitor, purchase = excluded.purchase";

@@ -33,7 +33,7 @@ pub struct ReportCommand {
     json: bool,
 }
 
-/// Erase one visitor's clicks, orders and places in experiments
+/// Erase one visitor's clicks and places in experiments, and their id from their orders
 #[derive(Args)]
 pub struct EraseVisitor {
     /// As the widget or the shop names the visitor
@@ -90,7 +90,7 @@ impl EraseVisitor {
         let visitor = VisitorId::new(self.id).map_err(anyhow::Error::msg)?;
         let catalog = existing_catalog(settings).await?;
         feedback::erase_visitor(&catalog, &FeedbackStore::open(settings).await?, &visitor).await?;
-        println!("Nothing is kept of that visitor now.");
+        println!("The visitor is erased.");
         Ok(())
     }
 }

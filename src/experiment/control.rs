@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Arm, ArmCounts, Ending, Experiment, Goal, Outcome, Variant};
+use super::{Arm, ArmCounts, Ending, Experiment, Goal, MAX_VISITORS, Outcome, Variant};
 use crate::catalog::feedback::FeedbackStore;
 use crate::catalog::{ActivationOutcome, Catalog};
 use crate::fault::Fault;
@@ -64,10 +64,10 @@ impl Experiments<'_> {
 
     pub async fn get(&self, name: &str) -> Result<Standing> {
         let experiment = self.catalog.experiments().await?.remove(name).ok_or(ExperimentError::Unknown)?;
-        self.standing(name.to_owned(), experiment).await
+        Ok(self.standing(name.to_owned(), experiment).await?)
     }
 
-    async fn standing(&self, name: String, experiment: Experiment) -> Result<Standing> {
+    async fn standing(&self, name: String, experiment: Experiment) -> crate::fault::Result<Standing> {
         let mut arms = [ArmCounts::default(); 2];
         for (arm, measure, visitors) in self.store.arm_totals(experiment.id).await? {
             let counts = &mut arms[usize::from(arm != 0)];
@@ -95,7 +95,7 @@ impl Experiments<'_> {
         let started = Timestamp::now();
         let new = Experiment { id: started.as_microsecond(), placement, a, b, goal, started, ended: None };
         let Some(rival) = self.catalog.start_experiment(name, &new.placement, model, &new).await? else {
-            return self.standing(name.to_owned(), new).await;
+            return Ok(self.standing(name.to_owned(), new).await?);
         };
         let standing = self.get(&rival).await?;
         let known = &standing.experiment;
@@ -103,7 +103,7 @@ impl Experiments<'_> {
             (true, true) if known.b == new.b && known.goal == goal => return Ok(standing),
             (true, _) => "exists, and its arms cannot change",
             (false, true) => "runs on that placement",
-            (false, false) => "tests another model, and only one can be tested at a time",
+            (false, false) => "tests a model, and only one can be tested at a time",
         };
         Err(ExperimentError::Conflict(format!("The experiment {rival:?} {obstacle}: end or delete it first.")))
     }
@@ -113,11 +113,27 @@ impl Experiments<'_> {
             Variant::Settings(settings) => Ok(recommender.check_placement(settings).await?),
             Variant::NoWidget if goal != Goal::Orders => Err(invalid("goal: against no widget, it must be orders")),
             Variant::NoWidget => Ok(()),
+            Variant::Model(number) if *number == self.catalog.meta().await?.next_or_live() => {
+                Err(invalid(format!("b.model: {number} is the live model, which arm A has")))
+            }
             Variant::Model(number) => match self.catalog.model(*number).await? {
                 Some(record) if record.has_file => Ok(()),
                 _ => Err(invalid(format!("b.model: {number} was never fitted or has been pruned, see /v1/models"))),
             },
         }
+    }
+
+    /// Ends those that have run too long or have too many visitors, with A kept.
+    pub async fn end_overdue(&self) -> crate::fault::Result<()> {
+        for (name, experiment) in self.catalog.experiments().await? {
+            let Standing { name, mut experiment, result } = self.standing(name, experiment).await?;
+            let is_overdue = !experiment.is_running() || result.a.visitors + result.b.visitors > MAX_VISITORS;
+            if is_overdue && experiment.ended.is_none() {
+                experiment.ended = Some(Ending { time: Timestamp::now(), kept: Arm::A });
+                self.catalog.end_experiment(&name, &experiment).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Ends it, and gives everyone the `arm`, which by default is the winner.
@@ -134,13 +150,18 @@ impl Experiments<'_> {
             Variant::Settings(settings) => self.catalog.save_placement(&experiment.placement, settings).await?,
             Variant::NoWidget => self.catalog.delete_placement(&experiment.placement).await?,
             Variant::Model(number) => {
+                let was_held = self.catalog.meta().await?.is_held;
                 if self.catalog.activate(*number).await? == ActivationOutcome::Unavailable {
                     return Err(ExperimentError::Conflict(format!("Model {number} has been pruned.")));
+                }
+                // This is no rollback, even if newer models were trained meanwhile.
+                if !was_held {
+                    self.catalog.release_hold().await?;
                 }
             }
         }
         experiment.ended = Some(Ending { time: Timestamp::now(), kept });
         self.catalog.end_experiment(&name, &experiment).await?;
-        self.standing(name, experiment).await
+        Ok(self.standing(name, experiment).await?)
     }
 }

@@ -15,6 +15,8 @@ use crate::recommend::Placement;
 
 /// It bounds how long a visitor's place in an experiment is kept.
 const LONGEST: SignedDuration = SignedDuration::from_hours(180 * 24);
+/// It bounds the rows that strangers can add.
+const MAX_VISITORS: i64 = 10_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

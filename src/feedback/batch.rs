@@ -16,8 +16,7 @@ const PURCHASES_AT_ONCE: i64 = 200;
 
 fn raw(event: &Feedback) -> Result<RawEvent> {
     let Feedback { visitor, id, time, .. } = *event;
-    let clicked = event.item.filter(|_| matches!(event.action, Action::Clicked | Action::Added));
-    let click = clicked.map(|at| serde_json::to_string(&Click { visitor, time, slot: Slot::new(&event.trace, at) }));
+    let click = event.item.map(|at| serde_json::to_string(&Click { visitor, time, slot: Slot::new(&event.trace, at) }));
     Ok(RawEvent { visitor, id, time, click: click.transpose()? })
 }
 
@@ -35,10 +34,17 @@ impl Recorder {
         let rows = recent.iter().copied().map(raw).collect::<Result<Vec<_>>>()?;
         let mut write = self.store.write().await?;
         let mut added = write.add_events(&rows).await?;
-        let new = Vec::from_iter(recent.into_iter().filter(|event| added.remove(&(event.visitor, event.id))));
+        let (new, repeats): (Vec<_>, Vec<_>) =
+            recent.into_iter().partition(|event| added.remove(&(event.visitor, event.id)));
+        // A click that is repeated is not counted again, but can earn a later order. One is kept for each day.
+        let clicked_again = Vec::from_iter(repeats.into_iter().filter(|event| event.item.is_some()));
+        let for_its_day =
+            |event: &&Feedback| Ok(RawEvent { id: event.id.wrapping_add(day_of(event.time)), ..raw(event)? });
+        write.add_events(&clicked_again.iter().map(for_its_day).collect::<Result<Vec<_>>>()?).await?;
 
         // Their orders may have come first.
-        let may_matter = new.iter().filter(|event| event.item.is_some() || event.trace.arm.is_some());
+        let may_matter =
+            new.iter().chain(&clicked_again).filter(|event| event.item.is_some() || event.trace.arm.is_some());
         let earlier = write.orders_of::<Order>(&distinct(may_matter.map(|event| event.visitor))).await?;
         let credited = self.credit(&mut write, &earlier).await?;
         let mut totals = Totals::default();
@@ -75,15 +81,14 @@ impl Recorder {
         let queued = self.catalog.queued_purchases(PURCHASES_AT_ONCE).await?;
         let earlier = write.take_orders::<Order>(&Vec::from_iter(queued.iter().map(|it| it.id.as_str()))).await?;
         let events = Vec::from_iter(queued.iter().filter_map(|purchase| purchase.order.as_ref()));
-        let names = Vec::from_iter(events.iter().flat_map(|event| event.items.iter().cloned()));
+        let names = Vec::from_iter(events.iter().flat_map(|(_, event)| event.items.iter().cloned()));
         let ids = self.catalog.ids_for(&names, false).await?;
         let mut rest: &[ItemId] = &ids;
         let mut orders = Vec::new();
-        for event in events {
+        for (visitor, event) in events {
             let ids = rest.split_off(..event.items.len()).expect("each name has an id");
-            let Some(visitor) = &event.visitor else { continue };
             let before = earlier.iter().find(|order| order.id == event.id.as_str());
-            let order = Order::new(event, ids, self.signer.visitor_key(visitor), before);
+            let order = Order::new(event, ids, *visitor, before);
             // An order that is no longer kept may have been counted.
             if before.is_some() || order.time >= self.oldest_kept() {
                 orders.push(order);

@@ -10,6 +10,8 @@ use crate::catalog::feedback::VisitorKey;
 /// A click is timed when it arrives, and the shop's clock is not ours, so it may seem this much later than its order.
 pub const LEEWAY: i64 = 5 * 60 * 1_000_000;
 
+const ERASED: VisitorKey = 0;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Click {
     pub visitor: VisitorKey,
@@ -37,6 +39,7 @@ struct Line {
 impl Order {
     /// `ids` has the id of each of the event's items, which may be named by SKU or variant.
     pub fn new(event: &OutfitUpsert, ids: &[ItemId], visitor: VisitorKey, earlier: Option<&Self>) -> Self {
+        let visitor = if earlier.is_some_and(|earlier| earlier.visitor == ERASED) { ERASED } else { visitor };
         let earlier = earlier.filter(|earlier| earlier.visitor == visitor);
         let mut lines = Vec::<Line>::new();
         for (name, id) in event.items.iter().zip(ids) {
@@ -69,6 +72,13 @@ impl Order {
                 candidates.min_by_key(|click| (click.time > self.time, (click.time - self.time).abs())).cloned();
         }
         order
+    }
+
+    /// It keeps its credit, so that it can still be cancelled, and is not counted again if it is sent again.
+    pub fn without_visitor(mut self) -> Self {
+        self.visitor = ERASED;
+        self.lines.iter_mut().flat_map(|line| &mut line.credited).for_each(|click| click.visitor = ERASED);
+        self
     }
 
     /// `sign` is 1, or -1 to take it back.

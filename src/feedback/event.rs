@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::catalog::feedback::VisitorKey;
+use crate::catalog::feedback::{VisitorKey, visitor_key};
 use crate::experiment::Arm;
 use crate::trace::{Signer, Trace};
 
@@ -81,7 +81,7 @@ impl Feedback {
         };
         let action = if trace.items.is_empty() { Action::Loaded } else { sent.action };
         let id = signer.hash(&[action.name(), &sent.trace, sent.item.as_ref().map_or("", ItemId::as_str)]);
-        Ok(Self { action, visitor: signer.visitor_key(&sent.visitor), id, time, trace, item })
+        Ok(Self { action, visitor: visitor_key(&signer.0, &sent.visitor), id, time, trace, item })
     }
 
     /// Whether it tells of a page that had nothing to show. An experiment's arm with no widget is no such page.

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use goeswith_events::VisitorId;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -91,11 +90,6 @@ impl Inbox {
         waiting.bytes += body.len();
         waiting.events.append(&mut events);
         Ok(receipt)
-    }
-
-    pub fn forget(&self, visitor: &VisitorId) {
-        let key = self.signer.visitor_key(visitor);
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).events.retain(|event| event.visitor != key);
     }
 
     /// With `is_last`, it takes no more after that.

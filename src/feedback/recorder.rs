@@ -11,22 +11,20 @@ use super::{DAY, Inbox, day_of, now};
 use crate::catalog::Catalog;
 use crate::catalog::feedback::FeedbackStore;
 use crate::config::{FeedbackSettings, Settings};
-use crate::experiment::Experiment;
+use crate::experiment::{Experiment, Experiments};
 use crate::fault::Result;
 use crate::retry::retry_until_available;
-use crate::trace::Signer;
 use crate::workers::run_on_own_runtime;
 
-/// Below the storefront, and above training.
-const NICENESS: i32 = 13;
-const PAUSE: Duration = Duration::from_millis(500);
+/// The lowest, since nobody waits for it.
+const NICENESS: i32 = 19;
+pub(super) const PAUSE: Duration = Duration::from_millis(500);
 const EVENTS_AT_ONCE: usize = 5000;
 const EXPIRY_INTERVAL: Duration = Duration::from_mins(1);
 
 pub struct Recorder {
     pub(super) catalog: Catalog,
     pub(super) store: FeedbackStore,
-    pub(super) signer: Signer,
     pub(super) settings: FeedbackSettings,
     /// A day, and the items that the store is known to have as shown on it.
     pub(super) shown_today: Mutex<(i64, HashSet<ItemId>)>,
@@ -38,7 +36,6 @@ impl Recorder {
         let catalog = Catalog::open(settings).await?;
         Ok(Self {
             store: FeedbackStore::open(settings).await?,
-            signer: Signer(catalog.signing_key().await?),
             catalog,
             settings: settings.feedback,
             shown_today: Mutex::default(),
@@ -88,6 +85,7 @@ impl Recorder {
 
     /// Removes some of what is too old. Returns whether there may be more.
     pub async fn expire(&self) -> Result<bool> {
+        Experiments { catalog: &self.catalog, store: &self.store }.end_overdue().await?;
         let mut write = self.store.write().await?;
         // Read under the lock, so that it has every experiment that has participants.
         let running = self.running_experiments().await?;

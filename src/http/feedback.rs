@@ -71,14 +71,13 @@ pub async fn get_report(
 
 /// Erase a visitor
 ///
-/// Their events, orders and places in experiments go. The totals name nobody, and stay.
+/// Their events and places in experiments go, and their orders no longer name them. The totals stay.
 #[utoipa::path(delete, path = "/v1/visitors/{id}", params(("id" = String, Path)), responses(
     (status = NO_CONTENT, description = "They are gone"),
     (status = "default", description = "An error", body = Problem, content_type = "application/problem+json"),
 ))]
 pub async fn erase_visitor(State(api): State<Api>, InPath(id): InPath<String>) -> Result<StatusCode, Problem> {
     let visitor = VisitorId::new(id).map_err(Problem::bad_request)?;
-    api.inbox.forget(&visitor);
     feedback::erase_visitor(&api.catalog, &api.store, &visitor).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -10,6 +10,7 @@
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`
     :host { display: block; min-width: 0; }
+    [part="widget"] { padding-block: 1em; }
     :host([hidden]), :host(:state(empty)) { display: none !important; }
     * { box-sizing: border-box; }
     h2 { margin: 0 0 0.75em; font-size: var(--goes-with-heading-size, 1.25em); font-weight: 600; }
@@ -56,11 +57,14 @@
 
   // The id is random, and is forgotten with the page, unless the page says that the shopper has consented.
   const STORED = "goes-with-visitor";
-  const visitor = { id: crypto.getRandomValues(new BigUint64Array(2)).reduce((id, part) => id + part.toString(36), "") };
+  const randomId = () => crypto.getRandomValues(new BigUint64Array(2)).reduce((id, part) => id + part.toString(36), "");
+  const visitor = { id: randomId() };
   function recall(consent) {
     try {
-      if (consent === "false") localStorage.removeItem(STORED);
-      else if (consent != null && !localStorage.getItem(STORED)) localStorage.setItem(STORED, visitor.id);
+      const isGiven = consent === "" || consent === "true";
+      if (isGiven && !localStorage.getItem(STORED)) localStorage.setItem(STORED, visitor.id);
+      if (!isGiven && consent != null) localStorage.removeItem(STORED);
+      if (visitor.isKept && !localStorage.getItem(STORED)) visitor.id = randomId();
       visitor.id = localStorage.getItem(STORED) ?? visitor.id;
       visitor.isKept = localStorage.getItem(STORED) != null;
     } catch {

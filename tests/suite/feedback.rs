@@ -120,8 +120,14 @@ async fn a_purchase_goes_to_the_last_click_in_whatever_order_they_arrive(site: S
 
     // Once bo is erased, nothing says that he clicked.
     daemon.delete("/v1/visitors/bo").await;
+    setup.run(&["import", file.to_str().unwrap()]).await.unwrap();
     daemon.apply(json!([order("4", "bo", item), {"type": "outfit.delete", "id": "1"}])).await;
     report_when(&daemon, rows(([0, 1, 0, 0], json!({})), ([0, 3, 0, 1], json!({"CHF": 39.9})))).await;
+
+    // A repeated click is not counted, but earns the order. An erased visitor's order can be cancelled.
+    click_days_ago(&trace, "too long ago", 1).await;
+    daemon.apply(json!([{"type": "outfit.delete", "id": "order:#3"}])).await;
+    report_when(&daemon, rows(([0, 1, 0, 0], json!({})), ([0, 3, 0, 1], json!({"EUR": 50.0})))).await;
 }
 
 async fn totals_outlast_raw_events_and_backups_have_them(site: Site) {
@@ -148,10 +154,11 @@ async fn totals_outlast_raw_events_and_backups_have_them(site: Site) {
     restored.run(&["catalog", "restore", backup.to_str().unwrap()]).await.unwrap();
     let daemon = restored.with("training.automatic", false).serve().await;
 
-    // Ann's click was the oldest event, so her order finds none.
+    // Ann's click and nine views were kept, so the other views count again.
     daemon.apply(json!([order("1", "ann", &items[0])])).await;
+    daemon.feedback(json!(views(&trace, 60))).await;
+    report_when(&daemon, json!([report_row("matches", [111, 1, 0, 1], json!({"EUR": 50.0}))])).await;
     daemon.feedback(json!(views(&page(&daemon, "none").await.0, 5))).await;
     let empty = json!([{"placement": "none", "item": SHIRT, "views": 5}]);
-    let report = daemon.reply_when("/v1/reports", "/empty_pages", empty).await;
-    assert_eq!(report["placements"][0], report_row("matches", [60, 1, 0, 0], json!({})));
+    daemon.reply_when("/v1/reports", "/empty_pages", empty).await;
 }

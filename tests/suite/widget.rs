@@ -117,7 +117,7 @@ async fn a_view_a_click_and_an_order_each_reach_the_report_once() {
     assert_eq!(browser.value_of(kept).await, 0);
 
     browser.open(&format!("{}/#/reports", daemon.url)).await;
-    console.sees_page("50.00 EUR").await;
+    console.sees_page("50.00\u{a0}EUR").await;
     browser.check_that_no_script_failed().await;
 }
 

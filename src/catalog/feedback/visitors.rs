@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use goeswith_events::VisitorId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
@@ -12,6 +13,12 @@ use crate::fault::Result;
 
 /// A keyed hash of a visitor's id.
 pub type VisitorKey = i64;
+
+/// It is stored in place of the id, which a shop may have taken from its own accounts.
+pub fn visitor_key(signing_key: &[u8; 32], visitor: &VisitorId) -> VisitorKey {
+    let hash = blake3::Hasher::new_keyed(signing_key).update(b"visitor").update(visitor.as_str().as_bytes()).finalize();
+    i64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
+}
 
 /// The most rows of each table that one transaction removes.
 const EXPIRED_AT_ONCE: i64 = 2000;
@@ -65,7 +72,7 @@ impl FeedbackWrite {
         record: &impl Serialize,
     ) -> Result<()> {
         let save = "INSERT INTO feedback_orders (id, visitor, time, record) VALUES ($1, $2, $3, $4)
-                    ON CONFLICT (id) DO UPDATE SET record = excluded.record";
+                    ON CONFLICT (id) DO UPDATE SET visitor = excluded.visitor, record = excluded.record";
         let save = sqlx::query(save).bind(id).bind(visitor).bind(time).bind(serde_json::to_string(record)?);
         Ok(save.execute(&mut *self.db).await.map(drop)?)
     }
@@ -90,27 +97,35 @@ impl FeedbackWrite {
             let delete = sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE visitor = $1")));
             delete.bind(visitor).execute(&mut *self.db).await.map(|done| done.rows_affected() as i64)
         };
-        erase_from("feedback_orders").await?;
         erase_from("feedback_participants").await?;
         let events = erase_from("feedback_events").await?;
         self.raw_events -= events;
         Ok(())
     }
 
-    /// Removes some events and orders from `before` that time, or the oldest events beyond `max_events`. Returns
-    /// whether there may be more.
+    /// Removes some events and orders from `before` that time, and some events beyond `max_events`. Returns whether
+    /// there may be more.
     pub async fn expire(&mut self, before: i64, max_events: i64) -> Result<bool> {
-        let excess = self.raw_events - max_events;
-        let (events_before, limit) =
-            if excess > 0 { (i64::MAX, excess.min(EXPIRED_AT_ONCE)) } else { (before, EXPIRED_AT_ONCE) };
-        let events = "DELETE FROM feedback_events WHERE (visitor, id) IN
-                      (SELECT visitor, id FROM feedback_events WHERE time < $1 ORDER BY time LIMIT $2)";
-        let events = sqlx::query(events).bind(events_before).bind(limit).execute(&mut *self.db).await?;
-        self.raw_events -= events.rows_affected() as i64;
+        let mut removed = self.remove_oldest(&format!("time < {before}"), EXPIRED_AT_ONCE).await?;
+        // Clicks go last, since orders are credited to them.
+        for condition in ["click IS NULL", "click IS NOT NULL"] {
+            let excess = (self.raw_events - max_events).min(EXPIRED_AT_ONCE - removed);
+            removed += self.remove_oldest(condition, excess.max(0)).await?;
+        }
         let orders =
             "DELETE FROM feedback_orders WHERE id IN (SELECT id FROM feedback_orders WHERE time < $1 LIMIT $2)";
         let orders = sqlx::query(orders).bind(before).bind(EXPIRED_AT_ONCE).execute(&mut *self.db).await?;
-        Ok(events.rows_affected() as i64 == limit || orders.rows_affected() as i64 == EXPIRED_AT_ONCE)
+        Ok(removed == EXPIRED_AT_ONCE || orders.rows_affected() as i64 == EXPIRED_AT_ONCE)
+    }
+
+    async fn remove_oldest(&mut self, condition: &str, limit: i64) -> Result<i64> {
+        let delete = format!(
+            "DELETE FROM feedback_events WHERE (visitor, id) IN
+             (SELECT visitor, id FROM feedback_events WHERE {condition} ORDER BY time LIMIT {limit})"
+        );
+        let removed = sqlx::raw_sql(AssertSqlSafe(delete)).execute(&mut *self.db).await?.rows_affected() as i64;
+        self.raw_events -= removed;
+        Ok(removed)
     }
 
     /// Removes some participants of any experiment but the `counting` ones. Returns whether there may be more.

@@ -8,7 +8,8 @@ CREATE TABLE experiments (name {KEY} PRIMARY KEY, placement TEXT, model BIGINT, 
 CREATE TABLE purchase_queue (
     id {KEY} PRIMARY KEY,
     version BIGINT NOT NULL,
-    visitor TEXT,
-    -- The event, as JSON. NULL for a deletion.
+    -- A keyed hash.
+    visitor BIGINT,
+    -- The event without its visitor, as JSON. NULL for a deletion.
     purchase TEXT
 );

@@ -8,7 +8,7 @@ export const titleOf = ({ id, attributes }) => String(attributes.title ?? attrib
 export const linkTo = (id) => `#/item?${new URLSearchParams({ id })}`;
 
 export const money = (amount, currency) =>
-  typeof amount === "number" ? [amount.toFixed(2), currency].filter(Boolean).join(" ") : null;
+  typeof amount === "number" ? [amount.toFixed(2), currency].filter(Boolean).join("\u00a0") : null;
 
 export const score = (value) => h("span", { class: "score", title: "How well it goes, out of 100" }, (100 * value).toFixed(0));
 

@@ -7,7 +7,8 @@ const GOALS = [["clicks", "Visitors who click"], ["adds", "Visitors who add to t
 
 function describe(variant) {
   if (variant === "no_widget") return "no widget";
-  return variant.settings ? `the settings ${JSON.stringify(variant.settings)}` : `model ${variant.model}`;
+  const setting = ([name, value]) => `${name} ${typeof value === "object" ? JSON.stringify(value) : value}`;
+  return variant.settings ? `“${Object.entries(variant.settings).map(setting).join(", ")}”` : `model ${variant.model}`;
 }
 
 function experimentCard({ name, placement, b, started, ended, result }, refresh) {
@@ -51,7 +52,7 @@ export async function experimentsPage() {
     field("Name", h("input", { name: "name", required: true, placeholder: "more-shoes" })),
     field("A is this placement", select({ name: "placement" }, placements.map(({ name }) => name), "matches")),
     field("B gets", select({ name: "b" }, variants.map(([, label], at) => [at, label]))),
-    field("Count", select({ name: "goal" }, [["", "Clicks, or with no widget, orders"], ...GOALS])),
+    field("Count", select({ name: "goal" }, [["", "What suits B"], ...GOALS])),
     h("button", { class: "primary" }, "Start"));
   return h("div", { class: "split" }, h("aside", { class: "form" }, h("h1", {}, "Experiments"), newExperiment), list);
 }

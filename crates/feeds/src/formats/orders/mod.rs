@@ -94,7 +94,7 @@ fn read(table: Table, source: Source, known: &KnownItems) -> Result<Entries> {
     for (name, Order { first_line, items, purchase, .. }) in orders {
         let mut outfit =
             json!({"type": "outfit.upsert", "id": format!("order:{name}"), "items": items, "source": "order"});
-        entries.push(match purchase.add_to(&mut outfit) {
+        entries.push(match purchase.add_to(&mut outfit, &source.shop) {
             Ok(()) => source.entry(event(outfit), &redacted(first_line), None),
             Err((line, reason)) => source.reject(reason, &redacted(line)),
         });

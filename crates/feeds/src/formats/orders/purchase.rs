@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use goeswith_events::ItemId;
+use goeswith_events::{ItemId, VisitorId};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::Shop;
 use crate::table::Cells;
 
 /// Shopify writes a cart's attributes in one cell, each on a line of its own.
@@ -54,14 +55,14 @@ impl<'a> Purchase<'a> {
     }
 
     /// Adds nothing to an order with no visitor, whose amounts are of no use here.
-    pub fn add_to(self, outfit: &mut Value) -> Result<(), (u64, String)> {
+    pub fn add_to(self, outfit: &mut Value, shop: &Shop) -> Result<(), (u64, String)> {
         let Some(visitor) = self.visitor else { return Ok(()) };
         if let Some(fault) = self.fault {
             return Err(fault);
         }
         outfit["visitor"] = json!(visitor);
         outfit["amounts"] = json!(self.amounts);
-        outfit["currency"] = json!(self.currency);
+        outfit["currency"] = json!(self.currency.or_else(|| shop.currency.clone()));
         outfit["ordered"] = json!(self.ordered);
         Ok(())
     }
@@ -70,7 +71,8 @@ impl<'a> Purchase<'a> {
 fn visitor(cells: &Cells) -> Option<&str> {
     let attributes = cells.get(&["note_attributes"]).unwrap_or_default();
     let of_cart = attributes.split_once(CART_ATTRIBUTE).and_then(|(_, rest)| rest.lines().next()).map(str::trim);
-    cells.get(&["visitor"]).or(of_cart.filter(|id| !id.is_empty()))
+    // A shopper can write anything there.
+    cells.get(&["visitor"]).or(of_cart.filter(|&id| VisitorId::new(id).is_ok()))
 }
 
 fn amount(cells: &Cells) -> Result<Option<f64>, String> {
