@@ -26,10 +26,13 @@ pub enum Arm {
 }
 
 impl Arm {
-    /// The top bit of the 32-bit FNV-1a hash of `visitor:experiment`. `widget.js` does the same.
+    /// The top bit of the 32-bit FNV-1a hash of `visitor:experiment`, after MurmurHash3's finaliser. Without that,
+    /// two experiments would split visitors much alike. `widget.js` does the same.
     pub fn of(visitor: &VisitorId, experiment: i64) -> Self {
         let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         let hash = format!("{visitor}:{experiment}").bytes().fold(0x811c_9dc5, step);
+        let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
+        let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
         if hash >> 31 == 0 { Self::A } else { Self::B }
     }
 }

@@ -72,10 +72,13 @@
     }
   }
 
-  /** The top bit of the 32-bit FNV-1a hash. */
+  /** The top bit of the 32-bit FNV-1a hash, after MurmurHash3's finaliser. */
   function armOf(visitor, experiment) {
     const bytes = new TextEncoder().encode(`${visitor}:${experiment}`);
-    return bytes.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5) < 0 ? "b" : "a";
+    let hash = bytes.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5);
+    hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+    hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
+    return hash < 0 ? "b" : "a";
   }
 
   customElements.define("goes-with", class extends HTMLElement {
