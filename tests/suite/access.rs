@@ -16,9 +16,11 @@ async fn each_token_opens_only_its_own_routes() {
     let document = json!(goeswith::http::openapi());
     for (path, methods) in document["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys() {
-            let is_query = ["/v1/matches", "/v1/scores", "/v1/looks", "/v1/photos/matches"].contains(&path.as_str());
-            let is_private =
-                ["rejects", "photos", "export"].iter().any(|word| path.contains(word)) || path == "/v1/items";
+            let route = path.trim_start_matches("/v1/");
+            let is_query = ["matches", "similar", "scores", "looks", "photos/matches", "feedback"].contains(&route);
+            let private =
+                ["rejects", "photos", "export", "outfits", "curation", "placements", "reports", "experiments"];
+            let is_private = private.iter().any(|word| path.contains(word)) || path == "/v1/items";
             // The refusal, if any, with no token, a wrong one, the read token and the write token.
             let expected = if path.starts_with("/health") {
                 [None; 4]
