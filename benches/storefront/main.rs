@@ -5,7 +5,6 @@
 mod load;
 
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use goeswith::config::Settings;
@@ -127,18 +126,18 @@ impl Bench {
         traces
     }
 
-    /// One event in twenty is a click, and each has a new visitor.
-    async fn feedback(self) {
+    /// One event in twenty is a click, and each has a new visitor. Without `pages_per_second`, as many as it can.
+    async fn feedback(self, pages_per_second: Option<u32>) {
         let traces = self.traces().await;
         let event = |number: usize| {
             let (trace, item) = &traces[number % POPULAR_PAGES];
             let (action, item) = if number.is_multiple_of(20) { ("clicked", item) } else { ("shown", &Value::Null) };
             format!(r#"{{"type":"{action}","trace":{trace},"item":{item},"visitor":"{}"}}"#, rand::random::<u64>())
         };
-        let shoppers = Load { address: STOREFRONT, connections: 8, seconds: 5, per_second: Some(2000) };
+        let shoppers = Load { address: STOREFRONT, connections: 32, seconds: 2, per_second: pages_per_second };
         let p99 = async || shoppers.run(|number| self.page(number % POPULAR_PAGES)).await.quantile(0.99);
         let mut rounds = Vec::new();
-        for _ in 0..7 {
+        for _ in 0..5 {
             let alone = p99().await;
             let events = Load { per_second: Some(5000), ..shoppers };
             // Real senders are on other machines, so this one must not take a core from the daemon.
@@ -156,9 +155,9 @@ impl Bench {
             self.traces().await;
         }
         rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (ratio, alone, beside, rate) in rounds {
-            println!("p99 of a page: {alone:.2} ms, and beside {rate:.0} events/s {beside:.2} ms: {ratio:.2} times");
-        }
+        let (ratio, alone, beside, rate) = rounds[rounds.len() / 2];
+        let load = pages_per_second.map_or("full load".to_owned(), |rate| format!("{rate} pages/s"));
+        println!("p99 at {load}: {alone:.2} ms, and beside {rate:.0} events/s {beside:.2} ms: {ratio:.2} times");
     }
 }
 
@@ -178,16 +177,18 @@ async fn main() -> anyhow::Result<()> {
         bench.fill(Path::new(folder)).await?;
     }
     let settings = [
+        ("LOG__LEVEL", "warn"),
         ("VISION__NETWORK", "tiny"),
         ("TRAINING__AUTOMATIC", "false"),
         ("STOREFRONT__LISTEN", STOREFRONT),
         ("STOREFRONT__REQUESTS_PER_SECOND", "0"),
     ];
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_goeswith"));
-    command.args(["serve", "--listen", API, "--data-dir", folder]).stderr(Stdio::null()).kill_on_drop(true);
+    command.args(["serve", "--listen", API, "--data-dir", folder]).kill_on_drop(true);
     let mut daemon = command.envs(settings.map(|(name, value)| (format!("GOESWITH_{name}"), value))).spawn()?;
     let pid = daemon.id().expect("it has just started");
     while !is_idle().await {
+        anyhow::ensure!(daemon.try_wait()?.is_none(), "the daemon has exited");
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     let megabytes = || {
@@ -196,7 +197,9 @@ async fn main() -> anyhow::Result<()> {
         line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
     };
     bench.pages(megabytes).await;
-    bench.feedback().await;
+    for pages_per_second in [Some(2000), Some(10_000), None] {
+        bench.feedback(pages_per_second).await;
+    }
     bench.curation().await;
     kill_process(Pid::from_raw(pid as i32).expect("it is positive"), Signal::TERM)?;
     daemon.wait().await?;
