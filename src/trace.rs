@@ -88,13 +88,4 @@ impl Signer {
         // Hashes compare in constant time.
         (expected == claimed).then(|| serde_json::from_slice(json).ok())?
     }
-
-    /// Of texts that hold no NUL.
-    pub fn hash(&self, parts: &[&str]) -> i64 {
-        let mut hasher = blake3::Hasher::new_keyed(&self.0);
-        for part in parts {
-            hasher.update(part.as_bytes()).update(&[0]);
-        }
-        i64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
-    }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::catalog::feedback::{VisitorKey, visitor_key};
+use crate::catalog::feedback::{VisitorKey, keyed_hash, visitor_key};
 use crate::experiment::Arm;
 use crate::trace::{Signer, Trace};
 
@@ -80,7 +80,7 @@ impl Feedback {
             None => super::now(),
         };
         let action = if trace.items.is_empty() { Action::Loaded } else { sent.action };
-        let id = signer.hash(&[action.name(), &sent.trace, sent.item.as_ref().map_or("", ItemId::as_str)]);
+        let id = keyed_hash(&signer.0, &[action.name(), &sent.trace, sent.item.as_ref().map_or("", ItemId::as_str)]);
         Ok(Self { action, visitor: visitor_key(&signer.0, &sent.visitor), id, time, trace, item })
     }
 

@@ -36,17 +36,18 @@ impl Changes {
     }
 }
 
-/// The `orders` are the new ones, and all of the visitors that the `events` enter. Only `running` experiments count.
+/// `orders` has the new orders, and the earlier ones of the visitors in `events`. Only `running` experiments count.
 pub async fn update(write: &mut FeedbackWrite, events: &[&Feedback], orders: &[Order], running: &[i64]) -> Result<()> {
-    let with_arm = |&event: &&'_ Feedback| Some((event.visitor, event.time, event.action, event.trace.arm?));
-    let in_arms = Vec::from_iter(events.iter().filter_map(with_arm).filter(|(.., (id, _))| running.contains(id)));
-    let visitors = BTreeSet::from_iter(in_arms.iter().map(|event| event.0).chain(orders.iter().map(|it| it.visitor)));
+    let in_arms = events.iter().filter(|event| event.trace.arm.is_some());
+    let mut visitors = BTreeSet::from_iter(in_arms.map(|event| event.visitor));
+    visitors.extend(orders.iter().map(|order| order.visitor));
     let stored = write.participants::<Participant>(&Vec::from_iter(visitors)).await?;
     let mut participants = BTreeMap::from_iter(stored.into_iter().map(|it| ((it.visitor, it.experiment), it)));
     participants.retain(|(_, experiment), _| running.contains(experiment));
 
     let mut changes = Changes::default();
-    for (visitor, time, action, (experiment, arm)) in in_arms {
+    for &&Feedback { visitor, time, action, ref trace, .. } in events {
+        let Some((experiment, arm)) = trace.arm.filter(|(id, _)| running.contains(id)) else { continue };
         let new = || Participant { visitor, experiment, arm, entered: time, counted: BTreeSet::new() };
         let participant = participants.entry((visitor, experiment)).or_insert_with(new);
         changes.count(participant, "visitors");

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sqlx::{Any, AnyPool, Connection, Executor, Transaction};
 
 pub use self::totals::{PageViews, TotalKey};
-pub use self::visitors::{RawEvent, VisitorKey, visitor_key};
+pub use self::visitors::{RawEvent, VisitorKey, keyed_hash, visitor_key};
 use super::connect::{Location, POSTGRES_SESSION, connection, lock_for_migration, migrate, pool_options};
 use super::copy::{Table, copy_tables};
 use super::migrations::migrator;

@@ -16,7 +16,12 @@ pub type VisitorKey = i64;
 
 /// It is stored in place of the id, which a shop may have taken from its own accounts.
 pub fn visitor_key(signing_key: &[u8; 32], visitor: &VisitorId) -> VisitorKey {
-    let hash = blake3::Hasher::new_keyed(signing_key).update(b"visitor").update(visitor.as_str().as_bytes()).finalize();
+    keyed_hash(signing_key, &["visitor", visitor.as_str()])
+}
+
+/// Of texts that hold no NUL.
+pub fn keyed_hash(signing_key: &[u8; 32], parts: &[&str]) -> i64 {
+    let hash = blake3::keyed_hash(signing_key, parts.join("\0").as_bytes());
     i64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }
 

@@ -91,7 +91,7 @@ impl Colourway<'_> {
             let (Some(_), [size]) = (&variant.id, &variant.sizes[..]) else { return None };
             sizes.push(size);
         }
-        let is_each_different = std::collections::HashSet::<_>::from_iter(&sizes).len() == sizes.len();
+        let is_each_different = distinct(sizes.iter().copied()).len() == sizes.len();
         is_each_different.then_some(sizes)
     }
 
